@@ -1,0 +1,16 @@
+cmake_minimum_required(VERSION 3.25)
+project(weft VERSION 0.1.0 LANGUAGES C CXX)
+
+include(cmake/Settings.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Targets.cmake)
+include(CTest)
+
+add_subdirectory(proto)
+add_subdirectory(common)
+add_subdirectory(bench_core)
+add_subdirectory(daemon)
+add_subdirectory(client)
+if(BUILD_TESTING)
+  add_subdirectory(tests)
+endif()

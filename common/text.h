@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace weft {
+
+// Text from outside, made safe for a terminal or a log: control characters and invalid UTF-8
+// are shown as \xNN.
+std::string printable(std::string_view text);
+
+// "24.8 MB/s", in powers of ten as link rates are.
+std::string format_bandwidth(double bytes_per_second);
+
+// "850 us", "42 s", "3.2 h".
+std::string format_duration(double seconds);
+
+// "2027-01-02T12:00:00Z".
+std::string format_time(double unix_seconds);
+
+}  // namespace weft

@@ -1,0 +1,23 @@
+set(generated ${PROJECT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated})
+
+# weft_proto(NAME FILES ... [GRPC] [USES ...]): a library of messages, or of their services.
+function(weft_proto name)
+  cmake_parse_arguments(ARG "GRPC" "" "FILES;USES" ${ARGN})
+  list(TRANSFORM ARG_FILES PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+  add_library(${name} STATIC)
+  target_include_directories(${name} SYSTEM PUBLIC ${generated})
+  target_link_libraries(${name} PUBLIC protobuf::libprotobuf ${ARG_USES})
+  target_compile_options(${name} PRIVATE -O1)
+  set_target_properties(${name} PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)
+  if(ARG_GRPC)
+    target_link_libraries(${name} PUBLIC gRPC::grpc++)
+    set(language LANGUAGE grpc GENERATE_EXTENSIONS .grpc.pb.h .grpc.pb.cc
+      PLUGIN "protoc-gen-grpc=\$<TARGET_FILE:gRPC::grpc_cpp_plugin>")
+  endif()
+  protobuf_generate(TARGET ${name} PROTOS ${ARG_FILES} PROTOC_OUT_DIR ${generated} ${language})
+endfunction()
+
+weft_proto(weft_proto_sweep FILES weft/v1/sweep.proto)
+weft_proto(weft_proto_node FILES weft/v1/node.proto USES weft_proto_sweep)
+weft_proto(weft_proto_diagnosis FILES weft/v1/diagnosis.proto USES weft_proto_sweep)
