@@ -3,4 +3,10 @@ weft_library(weft_common
   PUBLIC fmt::fmt Threads::Threads
   PRIVATE protobuf::libprotobuf)
 
+weft_library(weft_options
+  SOURCES config_file.cc options.cc
+  PUBLIC CLI11::CLI11 fmt::fmt
+  PRIVATE absl::strings absl::time tomlplusplus::tomlplusplus)
+target_compile_definitions(weft_options PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
+
 add_subdirectory(topology)
