@@ -14,7 +14,7 @@ weft_library(weft_node
     inventory.cc kubelet.cc layout.cc ledger.cc nccl_log.cc node.cc pci.cc ports.cc rails.cc render.cc
     run_dir.cc signs.cc slurm.cc survey.cc tripwire.cc workers.cc
   PUBLIC weft_common weft_proto_node weft_node_messages
-  PRIVATE weft_options absl::strings gRPC::grpc++)
+  PRIVATE weft_options weft_topology absl::strings gRPC::grpc++)
 # It mostly waits, and the optimiser would spend its time on CLI11 and gRPC.
 target_compile_options(weft_node PRIVATE -O1)
 set_target_properties(weft_node PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
@@ -23,3 +23,5 @@ weft_program(weft-inspect
   SOURCES inspect/gpus.cc inspect/main.cc
   LIBRARIES weft_node_messages fmt::fmt ${CMAKE_DL_LIBS})
 add_dependencies(weft_node weft-inspect)
+
+add_subdirectory(../causes ../causes)

@@ -7,8 +7,8 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 
+#include "common/topology/hostlist.h"
 #include "common/unique_fd.h"
 
 namespace weft::node {
@@ -50,10 +50,6 @@ std::string link_name(const fs::path& link) {
 }
 
 bool is_there(const fs::path& path) { return access(path.c_str(), F_OK) == 0; }
-
-bool natural_less(const std::string& a, const std::string& b) {
-  return strverscmp(a.c_str(), b.c_str()) < 0;
-}
 
 std::vector<std::string> split(const std::string& text, const char* separators) {
   return absl::StrSplit(text, absl::ByAnyChar(separators), absl::SkipEmpty());

@@ -21,8 +21,6 @@ std::vector<std::string> list_names(const fs::path& directory);
 std::string link_name(const fs::path& link);
 bool is_there(const fs::path& path);
 
-// mlx5_2 comes before mlx5_10.
-bool natural_less(const std::string& a, const std::string& b);
 std::vector<std::string> split(const std::string& text, const char* separators);
 // The two sides of the first '=', trimmed.
 std::pair<std::string, std::string> split_setting(const std::string& text);

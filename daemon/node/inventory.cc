@@ -6,6 +6,7 @@
 #include <bit>
 #include <set>
 
+#include "common/topology/hostlist.h"
 #include "daemon/node/files.h"
 #include "daemon/node/pci.h"
 

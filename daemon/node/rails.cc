@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "common/text.h"
+#include "common/topology/hostlist.h"
 #include "daemon/node/files.h"
 #include "daemon/node/layout.h"
 #include "daemon/node/pci.h"

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "common/topology/hostlist.h"
 #include "daemon/node/files.h"
 #include "daemon/node/inventory.h"
 #include "daemon/node/layout.h"

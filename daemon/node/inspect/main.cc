@@ -8,6 +8,7 @@
 
 #include <array>
 #include <ctime>
+#include <filesystem>
 
 #include "daemon/node/inspect/gpus.h"
 
@@ -16,7 +17,10 @@ namespace {
 
 Answer read_nccl() {
   Answer answer;
-  void* library = dlopen("libnccl.so.2", RTLD_LAZY);
+  // Through Weft's backend, because its search path decides which NCCL a worker gets.
+  const auto backend = std::filesystem::read_symlink("/proc/self/exe").parent_path() /
+                       "../lib/weft/libweft_nccl.so";
+  void* library = dlopen(exists(backend) ? backend.c_str() : "libnccl.so.2", RTLD_LAZY);
   void* function = library != nullptr ? dlsym(library, "ncclGetVersion") : nullptr;
   int code = 0;
   if (function == nullptr || reinterpret_cast<int (*)(int*)>(function)(&code) != 0) {
