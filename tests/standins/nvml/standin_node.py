@@ -73,14 +73,14 @@ class StandinNode:
         self.set_versions(driver="580.65.06", kernel="6.8.0-60")
         self.set_transport()
 
-    def flags(self):
+    def flags(self, poll_interval="100ms"):
         """For `weftd agent` and `weftd inventory`, besides --node and --run-dir."""
-        return ["--sysfs", str(self.sysfs), "--poll-interval", "100ms",
+        return ["--sysfs", str(self.sysfs), "--poll-interval", poll_interval,
                 *(["--kubelet-socket", self._kubelet_socket] if self._kubelet_socket else [])]
 
     def environment(self):
         """To add to the agent's."""
-        libraries = [STANDINS / "nvml", STANDINS / "cuda", STANDINS / "nvml/nccl-version-only"]
+        libraries = [STANDINS / "nvml", STANDINS, STANDINS / "nvml/nccl-version-only"]
         return {"WEFT_STANDIN_DIR": str(self.folder),
                 "LD_LIBRARY_PATH": ":".join(map(str, libraries))}
 
@@ -114,7 +114,7 @@ class StandinNode:
         return device
 
     def _add_nic(self, name, switch, model, link_layer, gbps):
-        device = self._add_pci(switch, "0x15b3", "0x1021", "0x020700", "mlx5_core")
+        device = self._add_pci(switch, "0x15b3", f"{int(model[2:]):#x}", "0x020700", "mlx5_core")
         card, interface = self._card(name), name.replace("mlx5_", "ib")
         link(card / "device", device)
         write(card / "hca_type", f"{model}\n")
