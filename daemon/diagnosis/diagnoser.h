@@ -10,10 +10,14 @@
 
 namespace weft::diagnosis {
 
+inline constexpr int kMaxDevices = 256;  // GPUs and rails are numbered below this
+
 struct RailInfo {
   int index = 0;
   std::string name;      // for summaries; may be empty
   double line_rate = 0;  // bytes per second; 0 where unknown
+
+  bool operator==(const RailInfo&) const = default;
 };
 
 struct NodeInfo {
@@ -22,6 +26,8 @@ struct NodeInfo {
   std::string pairing_key;      // only nodes with the same key can share a probe
   std::vector<int> gpus;        // those that can be probed
   std::vector<RailInfo> rails;  // likewise
+
+  bool operator==(const NodeInfo&) const = default;
 };
 
 struct Rank {
@@ -73,6 +79,7 @@ class Diagnoser {
   ~Diagnoser();
 
   // Adds a node or updates it. Both calls may come between plan() and observe().
+  // Throws std::invalid_argument for a GPU or rail outside 0 to kMaxDevices - 1.
   void set_node(const NodeInfo& node);
   void set_topology(const Topology& topology);
 

@@ -1,0 +1,219 @@
+#include "daemon/diagnosis/doubts.h"
+
+#include <set>
+
+#include "daemon/diagnosis/statistics.h"
+
+namespace weft::diagnosis {
+namespace {
+
+constexpr double kScoreToName = 3.5;
+// Among millions of probes two strays in a row are routine; three that agree are not.
+constexpr int kRoundsToName = 3;
+constexpr int kRoundsToTie = 5;
+constexpr double kWorthRetesting = -0.05;
+constexpr double kLongestSpell = 175;  // seconds
+constexpr int kLooksBesideJobs = 5;
+constexpr double kOddsBesideJobs = 13;
+
+int rounds_of(const Fit& fit, bool unshared_only = false) {
+  int rounds = 0;
+  int last = -1;
+  for (const Fit::Hit& hit : fit.hits)
+    if (!unshared_only || !hit.record->shared)
+      rounds += std::exchange(last, hit.record->round) != hit.record->round;
+  return rounds;
+}
+
+bool is_mild(const Fit& fit) {
+  std::vector<float> levels;
+  levels.reserve(fit.hits.size());
+  for (const Fit::Hit& hit : fit.hits) levels.push_back(hit.record->level);
+  return median(std::move(levels)) > kMild;
+}
+
+bool is_negligible(const Fit& fit) {
+  return fit.level > (rounds_of(fit) > kRoundsToName ? kWorthReporting : kWorthRetesting);
+}
+
+bool same_probe(const Group& a, const Group& b) {
+  return a.rail == b.rail && a.gpus == b.gpus && std::ranges::is_permutation(a.nodes, b.nodes);
+}
+
+// Until the very same probe has gone well and then badly, the outcome may depend on who meets
+// whom, and no part need be at fault.
+bool comes_and_goes(const Fit& fit) {
+  constexpr std::size_t kHitsSearched = 64;
+  for (std::size_t i = 0; i < std::min(kHitsSearched, fit.hits.size()); ++i) {
+    const Record& hit = *fit.hits[i].record;
+    for (const Record* miss : fit.misses)
+      if (miss->round < hit.round && same_probe(miss->group, hit.group)) return true;
+  }
+  return false;
+}
+
+// In turn: probes that went well, again; probes that went badly, again; fresh ones.
+std::vector<Group> repeats_for(const Fit& fit) {
+  std::vector<Group> repeats;
+  if (!fit.intermittent || fit.part.inside()) return repeats;
+  const bool just_hit = fit.misses.empty() || fit.misses.front()->round < fit.latest().round;
+  const std::size_t turn = fit.hits.size() + fit.misses.size();
+  const std::size_t most = fit.part.in_one_node() && fit.part.index != kAll ? 1 : 3;
+  if (most > 1 || just_hit || turn % 3 != 0)
+    for (std::size_t i = 0; i < std::min(most, fit.misses.size()); ++i)
+      repeats.push_back(fit.misses[i]->group);
+  if (most > 1 || turn % 2 == 0) repeats.push_back(fit.latest().group);
+  return repeats;
+}
+
+}  // namespace
+
+Doubts::Streak Doubts::extended(const Part& part, const Fit& fit) const {
+  Streak streak{fit.onset().time, fit.onset().clock};
+  const auto found = streaks_.find(part);
+  if (found != streaks_.end() && fit.onset().round <= found->second.last_round)
+    streak = found->second;
+  for (auto hit = fit.hits.rbegin(); hit != fit.hits.rend(); ++hit) {
+    const Record& record = *hit->record;
+    if (record.round <= streak.last_round) continue;
+    streak.last_round = record.round;
+    ++streak.rounds;
+    if (streak.looks > 0 && record.clock < streak.last_look + kSpacing) continue;
+    streak.last_look = record.clock;
+    ++streak.looks;
+  }
+  return streak;
+}
+
+bool Doubts::is_amid_a_spell(const Fit& fit) const {
+  std::set<std::optional<Part>> culprits;
+  int unblamed = 0;
+  int lows = 0;
+  int first_round = fit.onset().round;
+  for (const Record* record : mild_lows_) {
+    if (record->blamed == fit.part || record->clock < fit.onset().clock - kSpacing) continue;
+    ++lows;
+    first_round = std::min(first_round, record->round);
+    const bool is_alone = !record->blamed || !record->blamed->in_one_node();
+    unblamed += is_alone;
+    if (!is_alone && culprits.size() < 2) culprits.insert(record->blamed);
+  }
+  return unblamed + std::ssize(culprits) >= 2 && lows * 50 >= history_.probes_since(first_round);
+}
+
+bool Doubts::needs_time(const Fit& fit, const Streak& streak) const {
+  if (rounds_of(fit, true) < 2 && fit.level != kWrongData) {
+    const double odds = streak.looks * -std::log(noise_.stray_rate_beside_jobs(fit.latest()));
+    if (streak.looks < kLooksBesideJobs || odds < kOddsBesideJobs) return true;
+  }
+  if (fit.latest().clock - streak.since_clock >= kLongestSpell || !is_mild(fit)) return false;
+  return !fit.part.in_one_node() || fit.latest().noise > 0.025 || is_amid_a_spell(fit);
+}
+
+bool Doubts::is_ambiguous(const Explanation& explanation) const {
+  const Fit& fit = explanation.fit;
+  const auto differs = [&](const Part& rival) {
+    return as_reported(rival) != as_reported(fit.part);
+  };
+  if (std::ranges::any_of(explanation.rivals, differs)) return true;
+  if (fit.intermittent && fit.part.kind != Kind::kCapacity && !comes_and_goes(fit)) return true;
+  // A ring is at fault by itself only while its pairs are well.
+  return fit.part.kind == Kind::kRing &&
+         !history_.visit({Kind::kGpu, fit.part.where}, fit.onset().round,
+                         [](const Record& record, double) {
+                           return record.group.is_ring() || !record.is_open();
+                         });
+}
+
+// Nodes that fail alike with everyone they have met may still work with each other: a second set
+// of nodes, or those behind an uplink that no topology tells of.
+std::vector<Group> Doubts::untried_fellows(const Fit& fit) const {
+  if (std::ranges::count(lasting_nics_, &fit) == 0) return {};
+  const int node = fit.part.where;
+  if (is_measured(fit.level) && fleet_.node(node).leaf() != kAll) return {};
+  std::vector<Group> fellows;
+  for (const Fit* other : lasting_nics_) {
+    const int fellow = other->part.where;
+    if (fellow == node || other->part.index != fit.part.index ||
+        fleet_.node(fellow).key != fleet_.node(node).key ||
+        std::abs(other->level - fit.level) > tolerance(fit.level, fit.latest().noise))
+      continue;
+    const auto is_new = [&](const Record& record, double) { return !record.group.has(fellow); };
+    if (!history_.visit(fit.part, fit.onset().round, is_new)) return {};
+    if (fellows.size() < 4) fellows.push_back({{node, fellow}, fit.latest().group.rail});
+  }
+  return fellows;
+}
+
+void Doubts::ask(const Explanation& explanation, Question::Pace pace, std::vector<Group> repeats) {
+  const Fit& fit = explanation.fit;
+  questions_.push_back({.part = fit.part,
+                        .pace = pace,
+                        .repeats = std::move(repeats),
+                        .wants_control = fit.level > kMild && !fit.part.inside()});
+  for (const Part& rival : explanation.rivals)
+    if (rival.kind != Kind::kPair) questions_.push_back({rival, pace, false, fit.part});
+
+  if (ledger_.is_spoken_for(fit)) {
+    for (const Fit::Hit& hit : fit.hits) hit.record->tied = true;
+    return;
+  }
+  for (const Part& rival : explanation.rivals)
+    if (rival.in_one_node()) suspects_.insert(rival.where);
+  if (fit.part.kind == Kind::kPair) return;
+  for (const Fit::Hit& hit : fit.hits)
+    for (const int node : hit.record->group.nodes)
+      if (hit.record->round == fit.latest().round && fleet_.is_member(fit.part, node))
+        suspects_.insert(node);
+}
+
+void Doubts::decide(const Explanation& explanation, const Streak& streak) {
+  const Fit& fit = explanation.fit;
+  const bool is_current = fit.misses.empty() || fit.misses.front()->round <= fit.latest().round;
+  const int rounds = rounds_of(fit);
+  const bool is_real = fit.score >= kScoreToName && is_current && fit.level <= kWorthReporting &&
+                       rounds >= kRoundsToName + fit.intermittent;
+  const bool waits = needs_time(fit, streak);
+  const bool ambiguous = is_ambiguous(explanation);
+  std::vector<Group> repeats = rounds < kRoundsToTie ? untried_fellows(fit) : std::vector<Group>{};
+  if (is_real && !waits && !ambiguous && repeats.empty()) {
+    ledger_.name(fit, streak.since);
+    return;
+  }
+  const bool is_stuck = streak.rounds >= kRoundsToTie + (fit.intermittent ? 2 : 0);
+  if ((is_real && !waits && is_stuck) || fit.level == kWrongData) ledger_.tie(fit, streak.since);
+
+  Question::Pace pace = Question::Pace::kAtOnce;
+  if (waits && (ambiguous ? is_stuck : is_real)) pace = Question::Pace::kSpaced;
+  if (is_stuck && ledger_.is_spoken_for(fit)) pace = Question::Pace::kWhenDue;
+  ask(explanation, pace, repeats.empty() ? repeats_for(fit) : std::move(repeats));
+}
+
+void Doubts::update() {
+  const std::vector<Explanation> explanations = explain(history_, fleet_);
+  for (Record* record : history_.open_records()) {
+    if (record->level > kMild && record->level < -4 * record->noise) mild_lows_.push_back(record);
+    if (record->blamed || std::exchange(record->counted_as_stray, true)) continue;
+    noise_.count_stray(*record);
+  }
+  for (const auto& [fit, rivals] : explanations)
+    if (fit.part.kind == Kind::kNic && fit.part.where != kAll && !fit.intermittent &&
+        rounds_of(fit) > 1)
+      lasting_nics_.push_back(&fit);
+
+  questions_.clear();
+  suspects_.clear();
+  std::map<Part, Streak> streaks;
+  for (const Explanation& explanation : explanations) {
+    const Fit& fit = explanation.fit;
+    if (is_negligible(fit) || fit.latest().settled) continue;
+    const Streak streak = streaks[fit.part] = extended(fit.part, fit);
+    for (const Part& rival : explanation.rivals) streaks.emplace(rival, streak);
+    decide(explanation, streak);
+  }
+  streaks_ = std::move(streaks);
+  lasting_nics_.clear();
+  mild_lows_.clear();
+}
+
+}  // namespace weft::diagnosis

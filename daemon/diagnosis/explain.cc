@@ -1,0 +1,101 @@
+#include "daemon/diagnosis/explain.h"
+
+#include <queue>
+#include <unordered_map>
+
+namespace weft::diagnosis {
+namespace {
+
+constexpr double kRivalMargin = 4;  // log odds
+constexpr std::size_t kFlood = 2'000;
+
+class Explainer {
+ public:
+  Explainer(const History& history, const Fleet& fleet) : history_(history), fleet_(fleet) {}
+
+  std::vector<Explanation> run(std::vector<Record*> lows) {
+    for (Record* record : lows) {
+      record->credit = 0;
+      record->blamed.reset();
+    }
+    // A fault of a whole large fleet makes every part a candidate. Trying the widest first saves
+    // fitting them all.
+    if (lows.size() > kFlood) {
+      choose(lows, true);
+      std::erase_if(lows, [](const Record* record) { return record->credit > 3; });
+    }
+    choose(lows, false);
+    for (Explanation& explanation : chosen_) drop_lost_hits(explanation.fit);
+    std::erase_if(chosen_, [](const Explanation& chosen) { return chosen.fit.hits.empty(); });
+    return std::move(chosen_);
+  }
+
+ private:
+  std::optional<Fit> fit(const Part& part) const {
+    const auto found = candidates_.find(part);
+    if (found == candidates_.end()) return {};
+    return fit_part(part, found->second, history_, fleet_);
+  }
+
+  // Scores only fall as others are chosen, so one that still leads after a refit is the best.
+  void choose(const std::vector<Record*>& lows, bool widest_only) {
+    candidates_.clear();
+    for (Record* record : lows)
+      for (const Part& part : parts_of(*record, fleet_))
+        if (!widest_only || part.where == kAll) candidates_[part].push_back(record);
+    std::priority_queue<std::pair<double, Part>> queue;
+    for (const auto& [part, records] : candidates_)
+      if (const auto fitted = fit(part)) queue.emplace(fitted->score, part);
+    while (!queue.empty()) {
+      const Part part = queue.top().second;
+      queue.pop();
+      auto fitted = fit(part);
+      if (!fitted || (widest_only && (fitted->intermittent || fitted->hits.size() < kFlood / 2)))
+        continue;
+      if (!queue.empty() && fitted->score < queue.top().first) {
+        queue.emplace(fitted->score, part);
+      } else {
+        take(*std::move(fitted));
+      }
+    }
+  }
+
+  void take(Fit leader) {
+    std::vector<Part> rivals;
+    const auto clearest = std::ranges::max(leader.hits, {}, [](const Fit::Hit& hit) {
+      return std::pair(hit.odds > 4, hit.record->round);
+    });
+    for (const Part& part : parts_of(*clearest.record, fleet_)) {
+      if (as_reported(part) == as_reported(leader.part) && !part.inside()) continue;
+      const auto rival = part == leader.part ? std::nullopt : fit(part);
+      if (rival && rival->score > leader.score - kRivalMargin) rivals.push_back(part);
+    }
+    for (const auto& [record, odds] : leader.hits) {
+      record->credit = static_cast<float>(odds);
+      record->blamed = leader.part;
+    }
+    chosen_.push_back({std::move(leader), std::move(rivals)});
+  }
+
+  // A part must still be needed once the others have had their say.
+  static void drop_lost_hits(Fit& fit) {
+    std::erase_if(fit.hits, [&](const Fit::Hit& hit) {
+      if (hit.record->blamed == fit.part) return false;
+      fit.score -= hit.odds;
+      return true;
+    });
+  }
+
+  const History& history_;
+  const Fleet& fleet_;
+  std::unordered_map<Part, std::vector<Record*>, PartHash> candidates_;
+  std::vector<Explanation> chosen_;
+};
+
+}  // namespace
+
+std::vector<Explanation> explain(History& history, const Fleet& fleet) {
+  return Explainer(history, fleet).run(history.open_records());
+}
+
+}  // namespace weft::diagnosis

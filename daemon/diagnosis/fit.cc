@@ -1,0 +1,175 @@
+#include "daemon/diagnosis/fit.h"
+
+#include <numbers>
+
+#include "daemon/diagnosis/likelihood.h"
+#include "daemon/diagnosis/statistics.h"
+
+namespace weft::diagnosis {
+namespace {
+
+constexpr int kLevelsTried = 3;
+constexpr double kCostOfIntermittence = 2;
+// After this many good readings in a row, a fault that hit every other probe has gone.
+constexpr int kLongestLull = 7;
+
+struct Sighting {
+  Record* record;
+  double headroom;
+};
+
+using Sightings = std::vector<Sighting>;  // newest first
+
+double implied_level(const Sighting& seen) {
+  return is_measured(seen.record->level) ? seen.record->level - seen.headroom : seen.record->level;
+}
+
+// Most candidates are a stray among good readings, which a glance at the newest ones shows.
+bool is_worth_fitting(const Part& part, const std::vector<Record*>& lows, const History& history) {
+  const Record& latest = *lows.back();
+  if (latest.level == kWrongData) return true;
+  const auto recent = std::ranges::count(lows, latest.round, &Record::round);
+  auto allowed = lows.size() == 1 ? 1 : 3 * recent + kLongestLull;
+  return history.visit(part, latest.round, [&](const Record& record, double headroom) {
+    const bool refutes = record.level > -0.015 && headroom < 0.03;
+    return !refutes || --allowed > 0;
+  });
+}
+
+double refined(double level, const Sightings& sightings) {
+  for (int pass = 0; pass < 2 && is_measured(level); ++pass) {
+    double sum = 0;
+    int count = 0;
+    for (const Sighting& seen : sightings) {
+      const bool shows = seen.record->is_low() ? !seen.record->settled : seen.headroom < 0.03;
+      if (!shows || std::abs(implied_level(seen) - level) > 2.5 * seen.record->noise) continue;
+      sum += implied_level(seen);
+      ++count;
+    }
+    if (count > 0) level = sum / count;
+  }
+  return level;
+}
+
+std::vector<double> levels_to_try(const Sightings& sightings) {
+  std::vector<double> levels;
+  int rounds = 0;
+  for (auto at = sightings.begin(); at != sightings.end() && rounds < kLevelsTried;) {
+    const Record& first = *at->record;
+    std::vector<double> implied;
+    for (; at != sightings.end() && at->record->round == first.round; ++at)
+      if (at->record->is_open()) implied.push_back(implied_level(*at));
+    if (implied.empty()) continue;
+    ++rounds;
+    for (const double guess : {median(implied), std::ranges::min(implied)}) {
+      const auto near = [&](double level) { return std::abs(level - guess) < 2 * first.noise; };
+      if (std::ranges::none_of(levels, near)) levels.push_back(refined(guess, sightings));
+    }
+  }
+  return levels;
+}
+
+class Fitter {
+ public:
+  Fitter(const Part& part, const Sightings& sightings, const History& history, double prior)
+      : part_(part), sightings_(sightings), history_(history), prior_(prior) {}
+
+  void try_level(double level) {
+    odds_.clear();
+    for (const Sighting& seen : sightings_) {
+      double odds = log_odds(*seen.record, predicted(level, seen.headroom));
+      // Flows share a full uplink unevenly, so one of them may fare well.
+      if (part_.kind == Kind::kCapacity) odds = std::max(odds, -3.0);
+      odds_.push_back(seen.record->settled ? 0 : odds);
+    }
+    try_duty(level, false);
+    if (part_.kind != Kind::kPair && level < kMild) try_duty(level, true);
+  }
+
+  std::optional<Fit> best() && { return std::move(best_); }
+
+ private:
+  bool is_hit(std::size_t i, bool intermittent) const {
+    const Record& record = *sightings_[i].record;
+    // Jobs' bursts and spells of noise come and go too.
+    if (intermittent && (record.shared || record.level > kMild)) return false;
+    return record.is_open() && odds_[i] > record.credit + 1;
+  }
+
+  double gain_from(std::size_t i, bool intermittent) const {
+    const Record& record = *sightings_[i].record;
+    if (intermittent && odds_[i] > 0 && !is_hit(i, true)) return 0;
+    double odds = odds_[i];
+    if (intermittent) odds = std::log1p(std::exp(odds)) - std::numbers::ln2;
+    return record.credit > 0 ? std::max(0.0, odds - record.credit) : odds;
+  }
+
+  // The onset is the round that leaves the best total.
+  void try_duty(double level, bool intermittent) {
+    const double cost = cost_of_level(level, sightings_.front().record->noise) +
+                        (intermittent ? kCostOfIntermittence : 0);
+    double total = -cost;
+    double gain = best_ ? best_->gain : 0.5;
+    std::size_t end = 0;
+    bool round_has_hit = false;
+    for (std::size_t i = 0; i < sightings_.size(); ++i) {
+      total += gain_from(i, intermittent);
+      round_has_hit |= is_hit(i, intermittent);
+      const bool round_goes_on = i + 1 < sightings_.size() &&
+                                 sightings_[i + 1].record->round == sightings_[i].record->round;
+      if (round_goes_on) continue;
+      if (std::exchange(round_has_hit, false) && total > gain) {
+        gain = total;
+        end = i + 1;
+      }
+    }
+    if (end == 0) return;
+    Fit fit{part_, level, intermittent, gain, gain + prior_};
+    for (std::size_t i = 0; i < end; ++i) {
+      Record* record = sightings_[i].record;
+      if (is_hit(i, intermittent))
+        fit.hits.push_back({record, gain_from(i, intermittent) + record->credit});
+      if (!record->is_low() && odds_[i] < -2) fit.misses.push_back(record);
+    }
+    if (!intermittent || is_truly_intermittent(fit)) best_ = std::move(fit);
+  }
+
+  bool is_truly_intermittent(const Fit& fit) const {
+    if (fit.level == kWrongData) return true;
+    const auto lull = std::ranges::count_if(
+        fit.misses, [&](const Record* miss) { return miss->round > fit.latest().round; });
+    if (fit.hits.size() < 2 || lull >= kLongestLull) return false;
+    if (part_.in_one_node() && part_.index != kAll) return true;
+    // A wide part that hits some probes can mimic any few dead NICs. It takes hits on NICs that
+    // have since read well to need one.
+    return std::ranges::count_if(fit.hits, [&](const Fit::Hit& hit) {
+             return hit.odds > 4 && history_.is_outlived(*hit.record);
+           }) >= 2;
+  }
+
+  Part part_;
+  const Sightings& sightings_;
+  const History& history_;
+  double prior_;
+  std::vector<double> odds_;
+  std::optional<Fit> best_;
+};
+
+}  // namespace
+
+std::optional<Fit> fit_part(const Part& part, const std::vector<Record*>& lows,
+                            const History& history, const Fleet& fleet) {
+  if (lows.empty() || !is_worth_fitting(part, lows, history)) return {};
+  Sightings sightings;
+  history.visit(part, lows.front()->round, [&](Record& record, double headroom) {
+    sightings.push_back({&record, headroom});
+    return true;
+  });
+  std::ranges::stable_sort(sightings, std::greater{},
+                           [](const Sighting& seen) { return seen.record->round; });
+  Fitter fitter(part, sightings, history, prior_odds(part, fleet));
+  for (const double level : levels_to_try(sightings)) fitter.try_level(level);
+  return std::move(fitter).best();
+}
+
+}  // namespace weft::diagnosis

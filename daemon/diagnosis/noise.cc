@@ -1,0 +1,79 @@
+#include "daemon/diagnosis/noise.h"
+
+#include "daemon/diagnosis/statistics.h"
+
+namespace weft::diagnosis {
+namespace {
+
+// However well a probe repeats, no two healthy parts are more alike than this.
+constexpr double kLeastScatter = 0.01;
+constexpr std::size_t kFewestSteps = 8;
+constexpr std::size_t kStepsKept = 256;
+
+}  // namespace
+
+void Noise::Tally::fade(double memory) {
+  if (probes <= memory) return;
+  strays *= memory / probes;
+  probes = memory;
+}
+
+double Noise::stray_rate_beside_jobs(const Record& record) const {
+  const auto rate = [&](int where, double prior) {
+    const auto found = shared_.find(where);
+    return found == shared_.end() ? prior : found->second.rate(prior, 20);
+  };
+  const double overall = rate(kAll, 0.15);
+  double worst = overall;
+  for (const Hop& hop : record.hops) worst = std::max(worst, rate(hop.where, overall));
+  return std::min(worst, 0.9);
+}
+
+// Scatter comes from the step between a NIC's successive readings, which neither a standing
+// fault nor a slow decline inflates.
+void Noise::learn(const History::Log& round, const History& history) {
+  own_.fade(20'000);
+  for (auto& [where, tally] : shared_) tally.fade(where == kAll ? 5'000 : 500);
+  for (const auto& record : round) {
+    ++(record->shared ? shared_[kAll] : own_).probes;
+    for (const Hop& hop : record->hops)
+      if (record->shared) ++shared_[hop.where].probes;
+
+    const History::Log& log = history.log(record->group.nodes[0], record->group.rail);
+    const auto before = std::find_if(log.rbegin(), log.rend(), [&](const auto& earlier) {
+      return earlier->loaded == record->loaded;
+    });
+    if (before == log.rend() || !is_measured(std::min(record->level, (*before)->level))) continue;
+    // Retests of a low reading are chosen to differ from it.
+    if ((*before)->is_low() && !record->loaded) continue;
+    const double step = std::log(record->bandwidth / record->expected) -
+                        std::log((*before)->bandwidth / (*before)->expected);
+    steps_[family(record->group.inside(), record->loaded)].push_back(
+        static_cast<float>(std::abs(step)));
+  }
+  for (std::size_t i = 0; i < steps_.size(); ++i) {
+    std::vector<float>& steps = steps_[i];
+    if (steps.size() > kStepsKept) steps.erase(steps.begin(), steps.end() - kStepsKept);
+    if (steps.size() < kFewestSteps) continue;
+    // The median step of normal noise is 0.95 deviations. One round cannot move it far, as a
+    // round in which everything slows is a step for all.
+    scatter_[i] = std::clamp(median(steps) / 0.95, kLeastScatter, 1.25 * scatter_[i]);
+  }
+}
+
+void Noise::count_stray(const Record& record) {
+  ++(record.shared ? shared_[kAll] : own_).strays;
+  for (const Hop& hop : record.hops)
+    if (record.shared) ++shared_[hop.where].strays;
+}
+
+void Noise::save(v1::DiagnosisState& state) const {
+  state.mutable_noise()->Add(scatter_.begin(), scatter_.end());
+}
+
+void Noise::restore(const v1::DiagnosisState& state) {
+  for (int i = 0; i < std::min<int>(state.noise_size(), std::ssize(scatter_)); ++i)
+    scatter_[i] = std::max(kLeastScatter, state.noise(i));
+}
+
+}  // namespace weft::diagnosis

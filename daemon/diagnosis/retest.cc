@@ -1,0 +1,116 @@
+#include "daemon/diagnosis/retest.h"
+
+namespace weft::diagnosis {
+namespace {
+
+constexpr int kSampleOfFleet = 3;
+
+using Place = Draft::Wish::Place;
+
+}  // namespace
+
+std::vector<Group> gpu_pairs(int node, int turn, const Fleet& fleet) {
+  const std::vector<int>& gpus = fleet.node(node).info.gpus;
+  std::vector<Group> pairs;
+  for (std::size_t i = 0; i + 1 < gpus.size(); i += 2) {
+    const auto [a, b] =
+        std::minmax(gpus[(turn + i) % gpus.size()], gpus[(turn + i + 1) % gpus.size()]);
+    pairs.push_back({{node}, kAll, {a, b}});
+  }
+  return pairs;
+}
+
+bool Retester::repeat(const Question& question) {
+  bool added = false;
+  for (const Group& group : question.repeats) {
+    if (!draft_.fits(group)) continue;
+    draft_.add(group, false);
+    added = true;
+  }
+  return added;
+}
+
+bool Retester::retest_inside(const Part& part) {
+  int nodes = 0;
+  std::vector<int> members = fleet_.members(part);
+  std::ranges::shuffle(members, draft_.random());
+  for (const int node : members) {
+    if (!draft_.is_free(node, kAll)) continue;
+    const int gpus = static_cast<int>(fleet_.node(node).info.gpus.size());
+    if (part.kind == Kind::kRing || gpus == 2) {
+      draft_.add({{node}}, false);
+    } else {
+      // Take up the turns where the node's latest pairs left off.
+      int turn = 0;
+      for (const auto& record : history_.log(node, kAll))
+        for (int earlier = 0; earlier < gpus && !record->group.is_ring(); ++earlier)
+          if (record->group == gpu_pairs(node, earlier, fleet_).front())
+            turn = (earlier + 1) % (gpus % 2 == 0 ? 2 : gpus);
+      for (const Group& pair : gpu_pairs(node, turn, fleet_)) draft_.add(pair, false);
+    }
+    if (++nodes == kSampleOfFleet) break;
+  }
+  return nodes > 0;
+}
+
+// The most trusted first.
+std::vector<int> Retester::members_to_try(const Question& question, int rail) {
+  std::vector<int> members = fleet_.members(question.part);
+  std::erase_if(members, [&](int node) { return !draft_.is_free(node, rail); });
+  std::ranges::shuffle(members, draft_.random());
+  std::ranges::stable_sort(members, {}, [&](int node) {
+    const bool avoided = question.avoid && fleet_.is_member(*question.avoid, node);
+    return 4 * draft_.is_faulty(node, rail) + 2 * draft_.is_doubted(node, rail) + avoided;
+  });
+  return members;
+}
+
+bool Retester::retest_rail(const Question& question, int rail, const std::vector<RailSet>* spared) {
+  const Part& part = question.part;
+  if (part.kind == Kind::kPair) return repeat({.repeats = {{{part.where, part.other}, rail}}});
+
+  Draft::Wish wish{.avoid = question.avoid, .spared = spared};
+  int wanted = part.where == kAll ? kSampleOfFleet : 2;
+  if (part.kind == Kind::kCapacity) {
+    wish.place = Place::kLoading;
+    wanted = fleet_.size();
+  } else if (part.is_uplink() ||
+             (part.kind == Kind::kSwitch && fleet_.switch_at(part.where).tier > 0)) {
+    wish.place = Place::kFar;
+  } else if (part.kind == Kind::kSwitch && fleet_.switch_at(part.where).size < 8) {
+    wanted = 1;
+  }
+  if (part.is_uplink()) wish.outside = part.where;
+
+  int added = 0;
+  for (const int node : members_to_try(question, rail)) {
+    const int leaf = fleet_.node(node).leaf();
+    if (!draft_.is_free(node, rail) || (wish.place != Place::kNear && leaf == kAll)) continue;
+    if (wish.place == Place::kFar && draft_.flows(leaf, rail) >= draft_.few_flows(leaf)) continue;
+    if (added > 0 && draft_.is_faulty(node, rail)) break;
+    const auto partner = draft_.partner(node, rail, wish);
+    if (!partner) continue;
+    draft_.add({{node, *partner}, rail}, false);
+    const int far_leaf = fleet_.node(*partner).leaf();
+    if (far_leaf != leaf && wish.place != Place::kLoading) {
+      if (part.is_uplink() || !question.is_named) draft_.keep_calm(leaf, rail);
+      if (question.pace == Question::Pace::kAtOnce) draft_.keep_calm(far_leaf, rail);
+    }
+    if (++added == wanted) break;
+  }
+  return added > 0;
+}
+
+bool Retester::retest(const Question& question, const std::vector<RailSet>* spared) {
+  if (question.part.inside()) return retest_inside(question.part);
+  bool added = false;
+  for (const int rail : fleet_.rails())
+    if (question.part.on_rail(rail)) added |= retest_rail(question, rail, spared);
+  return added;
+}
+
+bool Retester::add_controls(int rail) {
+  return retest_rail({.part = {Kind::kNic, kAll, rail}}, rail, nullptr);
+}
+
+}  // namespace weft::diagnosis
