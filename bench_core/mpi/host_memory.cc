@@ -1,7 +1,6 @@
 #include "bench_core/mpi/host_memory.h"
 
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <fstream>
@@ -42,8 +41,10 @@ uint64_t available_memory(const std::filesystem::path& root) {
 }
 
 size_t cache_bytes() {
-  const long size = std::max(sysconf(_SC_LEVEL3_CACHE_SIZE), sysconf(_SC_LEVEL2_CACHE_SIZE));
-  return size > 0 ? size : 64 << 20;
+  // Not sysconf, which on some processors adds up caches that no one core can use.
+  const std::filesystem::path caches = "/sys/devices/system/cpu/cpu0/cache";
+  const uint64_t second_level = read_number(caches / "index2/size", "", 64 << 10);
+  return read_number(caches / "index3/size", "", second_level) << 10;
 }
 
 std::byte* HostBuffer::at_least(size_t bytes) {

@@ -19,7 +19,17 @@ std::string describe_device(int device) {
 class NcclBackend final : public Backend {
  public:
   explicit NcclBackend(const Membership& membership) : team_(membership) {
-    for (const Gpu& gpu : team_.gpus()) devices_.push_back(describe_device(gpu.device));
+    // Kernels are loaded and peers connected on first use, which belongs to joining: a supervisor
+    // has more patience with that than with a measurement.
+    for (const Gpu& gpu : team_.gpus()) {
+      devices_.push_back(describe_device(gpu.device));
+      gpu.select();
+      check_cuda(launch_fill(gpu.note.get(), 1, {{NumberFormat::kSigned, 8}, Rule::kCopy, 1, 0, 0},
+                             gpu.stream.get()),
+                 "the fill kernel");
+    }
+    team_.queue_barrier();
+    team_.wait();
   }
 
   int ranks() const override { return team_.ranks(); }
@@ -91,6 +101,12 @@ class NcclBackend final : public Backend {
     return guarded([&] { return time_on_gpus(team_, operation, batch); });
   }
 
+  // NCCL connects each algorithm, which the size selects, and each pair of peers on first use.
+  double connection_seconds(const Operation& operation) const override {
+    if (operation.collective != v1::COLLECTIVE_ALL_REDUCE) return 20;
+    return operation.bytes <= 1024 ? 0 : 4;
+  }
+
   void fold(std::span<int64_t> values, Fold how) override {
     guarded([&] { team_.fold(values, how); });
   }
@@ -125,6 +141,8 @@ class NcclBackend final : public Backend {
 };
 
 std::unique_ptr<Backend> connect_nccl(const Membership& membership) {
+  // Otherwise every call would start a thread, and return before its work is on the stream.
+  setenv("NCCL_COMM_BLOCKING", "1", 1);
   return std::make_unique<NcclBackend>(membership);
 }
 

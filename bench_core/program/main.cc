@@ -2,11 +2,13 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <ext/stdio_filebuf.h>
 #include <iostream>
 
 #include "bench_core/program/bench_options.h"
 #include "common/options.h"
 #include "common/text.h"
+#include "common/unique_fd.h"
 
 namespace weft::bench {
 namespace {
@@ -94,20 +96,26 @@ int sweep(Session& session, const BenchOptions& options, Writer& writer, bool pr
     if (prints) complain("the mean bus bandwidth is below NCCL_TESTS_MIN_BW");
     return kExitFaulty;
   }
-  if (!std::cout) throw std::runtime_error("cannot write the results");
   return code;
 }
 
 int run(const BenchOptions& options) {
   if (options.timeout_seconds > 0) std::signal(SIGALRM, on_timeout);
   alarm(options.timeout_seconds);
+  // NCCL logs to standard output, which only the table's readers put up with.
+  __gnu_cxx::stdio_filebuf<char> results(checked(dup(STDOUT_FILENO), "stdout"), std::ios::out);
+  if (options.format != Format::kTable) dup2(STDERR_FILENO, STDOUT_FILENO);
+  std::ostream out(&results);
+
   const World world = find_world(options.backend, options.rendezvous);
   const Membership membership = find_membership(options.backend, world, options.gpus);
   const auto session = Session::join(membership);
   if (options.control) return print_control(*session, membership.nodes[world.rank]);
-  const auto writer = make_writer(options.format, std::cout, options.table);
+  const auto writer = make_writer(options.format, out, options.table);
   writer->header(header_lines(options, world, membership, *session));
-  return sweep(*session, options, *writer, world.rank == 0);
+  const int code = sweep(*session, options, *writer, world.rank == 0);
+  if (!out) throw std::runtime_error("cannot write the results");
+  return code;
 }
 
 }  // namespace

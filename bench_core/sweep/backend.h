@@ -98,6 +98,9 @@ class Backend {
   // The seconds that each sample took, per local rank.
   virtual std::vector<std::vector<double>> time(const Operation& operation, const Batch& batch) = 0;
 
+  // What the first operation of this kind and size may need for making connections.
+  virtual double connection_seconds(const Operation& /*operation*/) const { return 0; }
+
   // Combines one list per process. Integers, so that all get the same answer in any order.
   virtual void fold(std::span<int64_t> values, Fold how) = 0;
 

@@ -19,6 +19,8 @@ constexpr double kBurstBytes = 256 << 10;
 constexpr double kCrawlBytesPerSecond = 100e3;
 constexpr double kSlowMemoryBytesPerSecond = 100e6;  // first touches, on a busy host
 constexpr double kEvictionSeconds = 0.1;
+// Evictions are outside the time budget, and take far longer than most operations.
+constexpr uint32_t kMostColdSamples = 24;
 
 int64_t ticks(double seconds) { return std::llround(seconds / kTick); }
 
@@ -60,7 +62,9 @@ Meter::Times Meter::time(const Operation& operation, const Batch& batch) {
   const double growth = std::max(1.0, bytes / std::max(static_cast<double>(pace_bytes_), 1.0));
   // The time of a small operation is mostly latency, which does not grow with the size.
   const double expected = pace_seconds_ * std::min(growth, std::max(1.0, bytes / 4096));
-  announce(kMargin * operations * expected + bytes / kSlowMemoryBytesPerSecond +
+  const bool is_new = operation.bytes != pace_bytes_ || operation.collective != pace_collective_;
+  announce((is_new ? backend_.connection_seconds(operation) : 0) + kMargin * operations * expected +
+           bytes / kSlowMemoryBytesPerSecond +
            std::min(operations * bytes, kBurstBytes) / kCrawlBytesPerSecond +
            (batch.cold ? batch.samples * kEvictionSeconds : 0));
 
@@ -69,6 +73,7 @@ Meter::Times Meter::time(const Operation& operation, const Batch& batch) {
   for (const auto& samples : local) {
     times.per_rank.push_back(std::accumulate(samples.begin(), samples.end(), 0.0));
   }
+  pace_collective_ = operation.collective;
   pace_bytes_ = operation.bytes;
   pace_seconds_ = std::accumulate(times.samples.begin(), times.samples.end(), 0.0) / operations;
   return times;
@@ -90,6 +95,7 @@ void Meter::sample(const Operation& operation, Goal goal, double expected_second
               .cold = spec_.cold(),
               .graph = spec_.graph_launches() > 0};
   if (batch.isolated()) goal.sample_seconds = 0;
+  if (batch.cold) goal.most_samples = kMostColdSamples;
   // A slow link has no time for more than the fewest samples that have a median.
   if (expected_seconds * goal.least_samples > 2 * goal.budget_seconds) goal.least_samples = 3;
   goal.least_samples = std::max(goal.least_samples, spec_.graph_launches());

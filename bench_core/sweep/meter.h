@@ -36,6 +36,7 @@ class Meter {
   Backend& backend_;
   const v1::SweepSpec& spec_;
   const Observer& observer_;
+  v1::Collective pace_collective_ = v1::COLLECTIVE_ALL_REDUCE;
   uint64_t pace_bytes_ = 0;
   double pace_seconds_ = 0;
 };

@@ -8,7 +8,6 @@ namespace weft::bench {
 namespace {
 
 constexpr uint32_t kMaxIterations = 1024;
-constexpr size_t kMaxAdaptiveSamples = 10'000;
 // Rounds are kept short, because only their ends show a supervisor that the link still works.
 constexpr double kRoundSeconds = 0.25;
 constexpr double kMaxRoundSamples = 1024;
@@ -34,8 +33,8 @@ v1::StopReason Sampler::stop_reason() const {
   if (goal_.fixed_iterations > 0) return v1::STOP_REASON_COUNT;
   if (median_uncertainty(samples_) <= goal_.precision) return v1::STOP_REASON_CONVERGED;
   const bool room = spent_ + pace_ * iterations_ <= goal_.budget_seconds;
-  return room && samples_.size() < kMaxAdaptiveSamples ? v1::STOP_REASON_UNSPECIFIED
-                                                       : v1::STOP_REASON_BUDGET;
+  return room && samples_.size() < goal_.most_samples ? v1::STOP_REASON_UNSPECIFIED
+                                                      : v1::STOP_REASON_BUDGET;
 }
 
 std::optional<Round> Sampler::next() const {

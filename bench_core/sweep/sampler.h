@@ -16,6 +16,7 @@ struct Goal {
   double budget_seconds;
   uint32_t least_samples = 3;
   uint32_t fixed_iterations = 0;  // per sample; if set, exactly least_samples are taken
+  uint32_t most_samples = 10'000;
 };
 
 struct Round {

@@ -170,18 +170,20 @@ void run_sweep(Backend& backend, const v1::Measurement& group, const v1::SweepSp
                const Observer& observer) {
   Sweep sweep(backend, group, spec, observer);
   std::vector<std::string> failures;
-  for (const Series& series : series_of(spec)) {
+  std::vector<std::string> skipped;
+  const std::vector<Series> all_series = series_of(spec);
+  for (const Series& series : all_series) {
     try {
       sweep.run(series);
     } catch (const std::invalid_argument& error) {
       const std::string reason = fmt::format("{}: {}", describe(series), error.what());
-      if (!spec.skip_unsupported() || dynamic_cast<const Unsupported*>(&error) == nullptr) {
-        failures.push_back(reason);
-      } else if (observer.skipped) {
-        observer.skipped(reason);
-      }
+      const bool skip =
+          spec.skip_unsupported() && dynamic_cast<const Unsupported*>(&error) != nullptr;
+      (skip ? skipped : failures).push_back(reason);
+      if (skip && observer.skipped) observer.skipped(reason);
     }
   }
+  if (skipped.size() == all_series.size()) failures = skipped;
   if (failures.empty()) return;
   const size_t others = failures.size() - 1;
   throw std::invalid_argument(

@@ -118,7 +118,7 @@ class Transfer {
 
   void collect(const Request& request) {
     const size_t bytes = request.receive_bytes();
-    if (bytes == 0) return;
+    if (bytes == 0 || has_fault("stale")) return;
     std::byte* result = device_memory(request.receive, bytes, comm_.device);
     const size_t part = request.count * width_of(request.type);
     std::vector<const std::byte*> inputs(comm_.ranks);
@@ -162,10 +162,10 @@ class Transfer {
     }
   }
 
-  // One bit per step, in the middle of the first thing received.
+  // Once per step, in the first thing received.
   void corrupt(std::byte* result, size_t bytes) {
-    if (!has_fault("corrupt")) return;
-    result[bytes / 2] ^= std::byte{1};
+    if (has_fault("corrupt")) result[bytes / 2] ^= std::byte{1};
+    if (has_fault("swap")) std::swap_ranges(result, result + bytes / 4, result + bytes / 2);
     fault_ = {};
   }
 
