@@ -1,6 +1,6 @@
 weft_library(weft_common
   SOURCES process.cc text.cc
-  PUBLIC fmt::fmt Threads::Threads
+  PUBLIC absl::strings fmt::fmt Threads::Threads
   PRIVATE protobuf::libprotobuf)
 
 weft_library(weft_options
@@ -10,3 +10,4 @@ weft_library(weft_options
 target_compile_definitions(weft_options PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
 
 add_subdirectory(topology)
+add_subdirectory(channel)

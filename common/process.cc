@@ -71,9 +71,11 @@ pid_t spawn(const Command& command) {
 
 }  // namespace
 
-Environment current_environment() {
+Environment current_environment() { return parse_environment(environ); }
+
+Environment parse_environment(const char* const* entries) {
   Environment environment;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
+  for (const char* const* entry = entries; *entry != nullptr; ++entry) {
     const std::string text = *entry;
     const size_t equals = text.find('=');
     if (equals != std::string::npos) environment[text.substr(0, equals)] = text.substr(equals + 1);
@@ -115,6 +117,14 @@ std::optional<int> Process::wait(int timeout_ms) {
     status_ = status;
   }
   return status_;
+}
+
+bool Process::gone() {
+  if (!wait(0)) return false;
+  pid_t reaped = 0;
+  while ((reaped = waitpid(-pid_, nullptr, WNOHANG)) > 0) {
+  }
+  return reaped < 0;
 }
 
 std::string describe_exit(int wait_status) {

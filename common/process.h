@@ -15,6 +15,8 @@ namespace weft {
 using Environment = std::map<std::string, std::string>;
 
 Environment current_environment();
+// From "NAME=value" entries that end with a null pointer.
+Environment parse_environment(const char* const* entries);
 
 // A program that is installed beside the running one.
 std::filesystem::path sibling_program(const std::string& name);
@@ -44,6 +46,8 @@ class Process {
   // The wait status, or nothing if the child still runs after the time-out (-1: no time-out).
   // What is left of its group is killed with it.
   std::optional<int> wait(int timeout_ms);
+  // Whether the child has ended, and so have those of its group that it left to a subreaper.
+  bool gone();
 
  private:
   pid_t pid_;

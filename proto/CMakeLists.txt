@@ -21,3 +21,8 @@ endfunction()
 weft_proto(weft_proto_sweep FILES weft/v1/sweep.proto)
 weft_proto(weft_proto_node FILES weft/v1/node.proto USES weft_proto_sweep)
 weft_proto(weft_proto_diagnosis FILES weft/v1/diagnosis.proto USES weft_proto_sweep)
+weft_proto(weft_proto_task FILES weft/v1/task.proto USES weft_proto_node)
+weft_proto(weft_proto_api
+  FILES weft/v1/agent.proto weft/v1/operator.proto weft/v1/services.proto weft/v1/store.proto
+  USES weft_proto_diagnosis weft_proto_task)
+weft_proto(weft_proto_services GRPC FILES weft/v1/services.proto USES weft_proto_api)

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+
+#include "common/channel/security.h"
+#include "daemon/node/node.h"
+#include "daemon/runtime/event_loop.h"
+
+namespace weft::agent {
+
+struct Options {
+  std::string controller;
+  std::string metrics = ":24811";
+  std::string switch_name;
+  Seconds start_timeout{0};  // zero for the backend's own
+  Security security;
+  node::Options node;
+};
+
+// Until SIGTERM or SIGINT.
+void run(const Options& options);
+
+}  // namespace weft::agent

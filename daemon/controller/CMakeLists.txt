@@ -1,0 +1,9 @@
+weft_library(weft_controller
+  SOURCES agent_session.cc assessor.cc batch.cc core.cc fleet.cc fleet_metrics.cc ledger.cc
+    listener.cc rounds.cc schema.cc status.cc store.cc sweeps.cc
+  PUBLIC weft_access weft_causes weft_diagnosis weft_runtime weft_topology
+  PRIVATE SQLiteCpp weft_options weft_spec)
+
+weft_library(weft_controller_server
+  SOURCES agent_service.cc controller.cc operator_service.cc
+  PUBLIC weft_controller)

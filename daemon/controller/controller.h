@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+
+#include "common/channel/security.h"
+#include "daemon/runtime/event_loop.h"
+
+namespace weft::controller {
+
+struct Options {
+  std::string listen = ":24810";
+  std::string metrics = ":24812";
+  std::string data_dir = "/var/lib/weft";
+  std::string topology;
+  Seconds interval{300};
+  Security security;
+};
+
+// Until SIGTERM or SIGINT.
+void run(const Options& options);
+
+}  // namespace weft::controller
