@@ -1,0 +1,1 @@
+"""A fabric in network namespaces, and the programs that run on it."""
