@@ -144,7 +144,7 @@ void add_nccl(Environment& environment, const Options& options, const Site& site
               const Survey& survey, const Path& path, const fs::path& scratch) {
   set_all(environment, {{"CUDA_VISIBLE_DEVICES", gpu_list(survey.inventory, path)},
                         {"NCCL_DEBUG", "INFO"},
-                        {"NCCL_DEBUG_SUBSYS", "INIT,BOOTSTRAP,ENV,NET,GRAPH,P2P,SHM"},
+                        {"NCCL_DEBUG_SUBSYS", "INIT,BOOTSTRAP,ENV,NET,GRAPH"},
                         {"NCCL_DEBUG_FILE", nccl_log_file(scratch)},
                         {"NCCL_COMM_BLOCKING", "1"},
                         {"NCCL_RAS_ENABLE", "0"}});  // its fixed port belongs to jobs

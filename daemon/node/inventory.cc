@@ -8,6 +8,7 @@
 
 #include "common/topology/hostlist.h"
 #include "daemon/node/files.h"
+#include "daemon/node/link_rate.h"
 #include "daemon/node/pci.h"
 
 namespace weft::node {
@@ -127,7 +128,7 @@ v1::Inventory describe_gpu_node(const fs::path& sysfs, const GpuSoftware& softwa
   inventory.set_hardware(fmt::format("{}{} x {}; {}", gpus.size() > 2 ? "up to " : "",
                                      std::bit_ceil(gpus.size()), model.empty() ? "GPU" : model,
                                      network));
-  if (std::ranges::any_of(software.nvml.gpus(), &GpuReading::fabric_unready)) {
+  if (gpus.size() > 1 && std::ranges::any_of(software.nvml.gpus(), &GpuReading::fabric_unready)) {
     inventory.add_signs("GPUs have not joined the NVLink fabric: is Fabric Manager running?");
   }
   if (std::ranges::any_of(software.nvml.gpus(), &GpuReading::multi_node_nvlink)) {
@@ -143,6 +144,23 @@ v1::Inventory describe_mpi_node(const std::string& cpu_model, const std::vector<
   inventory.set_pairing_key(rdma ? "MPI over RDMA" : "MPI over TCP");
   inventory.set_hardware(fmt::format("{}; {}", cpu_model, add_rails(rails, rdma, inventory)));
   return inventory;
+}
+
+void note_other_ports(const Ports& rdma_ports, const std::vector<RailPorts>& rails,
+                      v1::Inventory& inventory) {
+  std::set<std::pair<std::string, uint32_t>> used;
+  for (const RailPorts& rail : rails) {
+    for (const Port& port : rail.ports) used.emplace(port.device(), port.number());
+  }
+  std::map<std::string, std::vector<std::string>> names_by_kind;
+  for (const Port& port : rdma_ports) {
+    if (used.contains({port.device(), port.number()})) continue;
+    const std::string state = port.fault().empty() ? format_link_rate(port.rate()) : "down";
+    names_by_kind[fmt::format("{}, {}", port.kind(), state)].push_back(port.name());
+  }
+  for (const auto& [kind, names] : names_by_kind) {
+    inventory.add_notes(fmt::format("in no rail: {} ({})", fmt::join(names, ", "), kind));
+  }
 }
 
 }  // namespace weft::node

@@ -18,4 +18,8 @@ v1::Inventory describe_gpu_node(const std::filesystem::path& sysfs, const GpuSof
 v1::Inventory describe_mpi_node(const std::string& cpu_model, const std::vector<RailPorts>& rails,
                                 bool rdma);
 
+// Notes the RDMA ports that belong to no rail.
+void note_other_ports(const Ports& rdma_ports, const std::vector<RailPorts>& rails,
+                      v1::Inventory& inventory);
+
 }  // namespace weft::node

@@ -44,6 +44,12 @@ bool same_port(const Port& a, const Port& b) {
   return a.name() == b.name() && address_of(a) == address_of(b);
 }
 
+Ports::const_iterator find_port(const Ports& ports, const std::string& name) {
+  return std::ranges::find_if(ports, [&](const Port& port) {
+    return name == port.name() || name == fmt::format("{}:{}", port.device(), port.number());
+  });
+}
+
 // Of the rails that share a port, the first in `order` measures it.
 void mark_shared(std::vector<RailPorts>& rails, const std::vector<size_t>& order) {
   for (auto rail = order.begin(); rail != order.end(); ++rail) {
@@ -137,6 +143,13 @@ RailOverrides parse_rail_overrides(const std::vector<std::string>& flags) {
   return overrides;
 }
 
+bool names_any(const RailOverrides& overrides, const Ports& ports) {
+  return std::ranges::any_of(overrides, [&](const auto& rail) {
+    return std::ranges::any_of(
+        rail.second, [&](const auto& name) { return find_port(ports, name) != ports.end(); });
+  });
+}
+
 void override_rails(std::vector<RailPorts>& rails, const RailOverrides& overrides,
                     const Ports& known) {
   if (overrides.empty()) return;
@@ -144,9 +157,7 @@ void override_rails(std::vector<RailPorts>& rails, const RailOverrides& override
   for (const auto& [index, names] : overrides) {
     rails[index] = {};
     for (const auto& name : names) {
-      const auto found = std::ranges::find_if(known, [&](const Port& port) {
-        return name == port.name() || name == fmt::format("{}:{}", port.device(), port.number());
-      });
+      const auto found = find_port(known, name);
       rails[index].ports.push_back(found != known.end() ? *found : missing_port(name));
     }
   }

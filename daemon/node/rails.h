@@ -26,6 +26,8 @@ std::vector<RailPorts> deal_ports(Ports ports, const std::vector<GpuSlot>& gpus)
 using RailOverrides = std::map<size_t, std::vector<std::string>>;
 RailOverrides parse_rail_overrides(const std::vector<std::string>& flags);
 
+bool names_any(const RailOverrides& overrides, const Ports& ports);
+
 void override_rails(std::vector<RailPorts>& rails, const RailOverrides& overrides,
                     const Ports& known);
 

@@ -5,6 +5,7 @@
 
 #include "common/text.h"
 #include "daemon/node/flags.h"
+#include "daemon/node/link_rate.h"
 
 namespace weft::node {
 namespace {
@@ -55,7 +56,7 @@ std::string render(const v1::Inventory& inventory) {
   Rows rails{{"RAIL", "NIC", "RATE", "MTU", "PCIE", "FIRMWARE", "STATE"}};
   for (const auto& rail : inventory.rails()) {
     rails.push_back({std::to_string(rail.index()), rail.name(),
-                     rail.line_rate() > 0 ? fmt::format("{:g} Gb/s", rail.line_rate() * 8e-9) : "",
+                     rail.line_rate() > 0 ? format_link_rate(rail.line_rate()) : "",
                      rail.mtu() > 0 ? std::to_string(rail.mtu()) : "", rail.pcie(), rail.firmware(),
                      state_of(rail.unusable())});
   }

@@ -69,6 +69,8 @@ Surveyor::Surveyor(const Options& options)
 
 bool Surveyor::driver_is_loaded() const { return is_there(options_.root() / "dev/nvidiactl"); }
 
+bool Surveyor::has_rdma_devices() const { return is_there(options_.root() / "dev/infiniband"); }
+
 bool Surveyor::needs_nvml() const {
   return !options_.ignore_gpus && (first_ || gpu_node_ || driver_is_loaded());
 }
@@ -120,7 +122,6 @@ Ports Surveyor::find_interfaces(const std::vector<GpuSlot>& gpus) {
     // Nothing tells virtual interfaces apart, and most lead only to containers.
     if (!chosen.empty() && chosen.front().kind().empty()) chosen.resize(1);
     for (const Port& port : chosen) names.push_back(port.name());
-    std::ranges::sort(names, natural_less);
     if (names.empty()) names = {"lo"};
   }
   const Ports known = with_vanished(read_interfaces(options_.sysfs, names), layout_.interfaces());
@@ -134,35 +135,40 @@ Ports Surveyor::find_interfaces(const std::vector<GpuSlot>& gpus) {
   return ports;
 }
 
-void Surveyor::find_gpu_rails(const std::vector<GpuSlot>& gpus, Survey& survey) {
-  Ports known, chosen;
+Ports Surveyor::find_rdma_ports() {
+  Ports ports = with_vanished(read_rdma_ports(options_.sysfs), layout_.rdma_ports());
+  layout_.mutable_rdma_ports()->Assign(ports.begin(), ports.end());
+  return ports;
+}
+
+void Surveyor::find_gpu_rails(const std::vector<GpuSlot>& gpus, Ports known, Survey& survey) {
   // A container that was given interfaces and no RDMA devices still sees its host's in sysfs.
-  const bool walled_off =
-      !options_.interfaces.empty() && !is_there(options_.root() / "dev/infiniband");
-  if (!options_.no_rdma && !walled_off) {
-    known = with_vanished(read_rdma_ports(options_.sysfs), layout_.rdma_ports());
-    layout_.mutable_rdma_ports()->Assign(known.begin(), known.end());
-    chosen = known;
-    std::erase_if(chosen, [&](const Port& port) {
-      return !nccl_list_selects(site_.setting("NCCL_IB_HCA"), port.device(), port.number());
-    });
-    chosen = fabric_ports(chosen, gpus);
-  }
+  if (options_.no_rdma || (!options_.interfaces.empty() && !has_rdma_devices())) known.clear();
+  Ports chosen = known;
+  std::erase_if(chosen, [&](const Port& port) {
+    return !nccl_list_selects(site_.setting("NCCL_IB_HCA"), port.device(), port.number());
+  });
+  chosen = fabric_ports(chosen, gpus);
   // RDMA ports that were never cabled are no network.
-  survey.rdma =
-      std::ranges::any_of(chosen, &Port::was_up) || (!known.empty() && !overrides_.empty());
+  survey.rdma = std::ranges::any_of(chosen, &Port::was_up) || names_any(overrides_, known);
   if (!survey.rdma) known = chosen = find_interfaces(gpus);
   survey.rails = deal_ports(chosen, gpus);
   override_rails(survey.rails, overrides_, known);
   survey.rails.resize(std::min(survey.rails.size(), gpus.size()));
 }
 
-void Surveyor::find_mpi_rails(Survey& survey) {
-  const Ports ports = find_interfaces({});
+void Surveyor::find_mpi_rails(const Ports& rdma_ports, Survey& survey) {
+  const bool rdma_allowed = !options_.no_rdma && has_rdma_devices();
+  // InfiniBand needs no interface, whereas RoCE works only through one that has an address.
+  Ports ports = fabric_ports(rdma_ports, {});
+  std::erase_if(ports, [](const Port& port) { return !port.kind().ends_with("InfiniBand"); });
+  if (!rdma_allowed || !options_.interfaces.empty() || std::ranges::none_of(ports, &Port::was_up)) {
+    ports = find_interfaces({});
+  }
+  if (options_.interfaces.empty()) std::ranges::sort(ports, natural_less, &Port::name);
   for (const Port& port : ports) survey.rails.push_back({{port}});
   // All rails or none, because both ends of a probe must make the same choice.
-  survey.rdma = !options_.no_rdma && is_there(options_.root() / "dev/infiniband") &&
-                std::ranges::none_of(ports, &std::string::empty, &Port::device);
+  survey.rdma = rdma_allowed && std::ranges::none_of(ports, &std::string::empty, &Port::device);
 }
 
 void Surveyor::read_signs(const GpuSoftware& software, Clock::time_point now, Survey& survey) {
@@ -192,16 +198,18 @@ Survey Surveyor::take(const GpuSoftware& software, Clock::time_point now) {
   gpu_node_ = !options_.ignore_gpus &&
               (!gpus.empty() || software.nvml.lost_gpus() > 0 || driver_is_loaded());
   first_ = false;
+  const Ports rdma_ports = find_rdma_ports();
   if (gpu_node_) {
-    find_gpu_rails(gpus, survey);
+    find_gpu_rails(gpus, rdma_ports, survey);
     survey.inventory = describe_gpu_node(options_.sysfs, software, gpus, survey.rails, survey.rdma);
   } else {
-    find_mpi_rails(survey);
+    find_mpi_rails(rdma_ports, survey);
     survey.inventory = describe_mpi_node(cpu_model_, survey.rails, survey.rdma);
   }
   (*survey.inventory.mutable_versions())["kernel"] =
       read_text(options_.root() / "proc/sys/kernel/osrelease");
   survey.inventory.mutable_settings()->Assign(site_.recorded.begin(), site_.recorded.end());
+  note_other_ports(rdma_ports, survey.rails, survey.inventory);
   read_signs(software, now, survey);
   return survey;
 }

@@ -34,10 +34,12 @@ class Surveyor {
  private:
   std::vector<GpuSlot> find_gpus(const GpuSoftware& software);
   Ports find_interfaces(const std::vector<GpuSlot>& gpus);
-  void find_gpu_rails(const std::vector<GpuSlot>& gpus, Survey& survey);
-  void find_mpi_rails(Survey& survey);
+  Ports find_rdma_ports();
+  void find_gpu_rails(const std::vector<GpuSlot>& gpus, Ports known, Survey& survey);
+  void find_mpi_rails(const Ports& rdma_ports, Survey& survey);
   void read_signs(const GpuSoftware& software, Clock::time_point now, Survey& survey);
   bool driver_is_loaded() const;
+  bool has_rdma_devices() const;
 
   Options options_;
   Site site_;

@@ -134,7 +134,8 @@ void add_description(Device device, GpuReading& gpu) {
   nvml::FabricInfo fabric{};
   if (call("nvmlDeviceGetGpuFabricInfo", device, &fabric) == kSuccess &&
       fabric.state != nvml::kFabricUnsupported) {
-    gpu.set_fabric_unready(fabric.state != nvml::kFabricCompleted || fabric.status != kSuccess);
+    const bool refused = fabric.status != kSuccess && fabric.status != nvml::kNotSupported;
+    gpu.set_fabric_unready(fabric.state != nvml::kFabricCompleted || refused);
     gpu.set_multi_node_nvlink(fabric.cluster != decltype(fabric.cluster){});
   }
 }

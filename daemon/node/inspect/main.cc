@@ -18,8 +18,8 @@ namespace {
 Answer read_nccl() {
   Answer answer;
   // Through Weft's backend, because its search path decides which NCCL a worker gets.
-  const auto backend = std::filesystem::read_symlink("/proc/self/exe").parent_path() /
-                       "../lib/weft/libweft_nccl.so";
+  const auto backend =
+      std::filesystem::read_symlink("/proc/self/exe").parent_path() / "../lib/weft/libweft_nccl.so";
   void* library = dlopen(exists(backend) ? backend.c_str() : "libnccl.so.2", RTLD_LAZY);
   void* function = library != nullptr ? dlsym(library, "ncclGetVersion") : nullptr;
   int code = 0;

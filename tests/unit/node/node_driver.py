@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -98,6 +99,12 @@ class Rig(StandinNode):
         entries = until(lambda: proc_text(f"{pid}/environ")).strip("\0").split("\0")
         self.ask("end")
         return dict(entry.split("=", 1) for entry in entries)
+
+    def freeze(self, pid=None):
+        pid = pid or self.server.pid
+        os.kill(pid, signal.SIGSTOP)
+        until(lambda: all(") T " in proc_text(f"{pid}/task/{task}/stat")
+                          for task in os.listdir(f"/proc/{pid}/task")))
 
     def stop(self):
         if self.server:

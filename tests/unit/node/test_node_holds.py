@@ -42,7 +42,7 @@ def test_the_owner_hears_of_a_hold_and_of_its_release(node):
 def test_a_hold_kills_the_whole_group_while_the_agent_is_frozen(node):
     worker = node.serve().start_worker(command=WITH_CHILD)
     [child] = until(lambda: children(worker))
-    node.server.send_signal(signal.SIGSTOP)
+    node.freeze()
     assert node.run("hold", "a").returncode == 0
     assert not runs(worker) and not runs(child)
     node.run("release", "a")
@@ -56,7 +56,7 @@ def test_a_hold_reaches_into_a_frozen_agents_pid_namespace(node):
     assert node.ask("acquire") and node.ask("start", *SLEEPER)
     [agent] = children(node.server.pid)
     [worker] = children(agent)
-    os.kill(agent, signal.SIGSTOP)
+    node.freeze(agent)
     assert node.run("hold", "a").returncode == 0
     until(lambda: not runs(worker))
 
@@ -70,7 +70,7 @@ def test_no_worker_runs_once_a_racing_hold_has_returned(node):
         time.sleep(chance.uniform(0, 0.02))
         node.send("start", *SLEEPER)
         time.sleep(chance.uniform(0, 0.001))
-        node.server.send_signal(signal.SIGSTOP)
+        node.freeze()
         assert hold.wait() == 0
         assert not any(runs(pid) and os.path.realpath(f"/proc/{pid}/exe").endswith("sleep")
                        for pid in children(node.server.pid))
@@ -133,7 +133,7 @@ def test_two_agents_cannot_share_a_run_directory(node):
 
 def test_holds_still_work_after_the_run_directory_was_removed(node):
     worker = node.serve().start_worker()
-    node.server.send_signal(signal.SIGSTOP)
+    node.freeze()
     shutil.rmtree(node.run_dir)
     node.server.send_signal(signal.SIGCONT)
     until(lambda: not runs(worker))

@@ -110,7 +110,9 @@ def test_signs_are_read_on_a_busy_node_and_counting_is_no_change(rig):
 
 def test_without_gpus_each_interface_is_a_rail(rig):
     node = rig(gpus=0, nics=2, storage=1)
-    assert probed(node.inventory()) == {0: "ib0", 1: "ib1"}
+    assert probed(node.inventory()) == {0: "mlx5_0", 1: "mlx5_1"}
+    assert node.inventory()["notes"] == ["in no rail: mlx5_2 (MT4125 Ethernet, 100 Gb/s)"]
+    assert probed(node.inventory("--no-rdma")) == {0: "ib0", 1: "ib1"}
     node.set_port(0, up=False)
     named = node.inventory("--interface", "ib1", "--interface", "ib0", "--interface", "none0")
     assert [rail["unusable"] for rail in named["rails"]] == ["", "ib0 is down", "none0 is missing"]
