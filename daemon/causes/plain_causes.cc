@@ -89,7 +89,7 @@ void add_controls(const v1::ProbeFacts& facts, const Focus& focus, Notes& notes)
     const double median = median_of(facts, figure);
     for (const auto& control : facts.controls()) {
       const double value = (control.*figure)();
-      if (!(median > 0 && value > 0) || !focus.covers(Level::kGpu, control.index())) continue;
+      if (median <= 0 || value <= 0 || !focus.covers(Level::kGpu, control.index())) continue;
       compared = true;
       if (value >= kSlowControl * median) continue;
       slow = true;

@@ -20,7 +20,7 @@ constexpr std::string_view kLasting = "held.";       // then the name
 constexpr std::string_view kTemporary = "running.";  // then a unique part, then the name
 constexpr std::string_view kUnique = "XXXXXX";
 
-const std::string& valid_hold_name(const std::string& name) {
+std::string valid_hold_name(const std::string& name) {
   if (name.empty() || name.size() > kMaxHoldName || name.find('/') != std::string::npos ||
       printable(name) != name) {
     throw std::invalid_argument(fmt::format(

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 #include <numeric>
 
 #include "common/text.h"
@@ -50,8 +51,11 @@ Ports::const_iterator find_port(const Ports& ports, const std::string& name) {
   });
 }
 
-// Of the rails that share a port, the first in `order` measures it.
-void mark_shared(std::vector<RailPorts>& rails, const std::vector<size_t>& order) {
+// Of the rails that share a port, the first with the best (lowest) claim measures it.
+void mark_shared(std::vector<RailPorts>& rails, const std::function<int(size_t)>& claim) {
+  std::vector<size_t> order(rails.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](size_t rail) { return std::pair(claim(rail), rail); });
   for (auto rail = order.begin(); rail != order.end(); ++rail) {
     const auto owner = std::find_if(order.begin(), rail, [&](size_t earlier) {
       const Ports& ports = rails[earlier].ports;
@@ -117,10 +121,7 @@ std::vector<RailPorts> deal_ports(Ports ports, const std::vector<GpuSlot>& gpus)
     for (const size_t i : nearest) theirs.push_back(ports[i]);
     deal_evenly(theirs, members, rails);
   }
-  std::vector<size_t> order(gpus.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(), [&](size_t gpu) { return best[gpu]; });
-  mark_shared(rails, order);
+  mark_shared(rails, [&](size_t gpu) { return -best[gpu]; });
   return rails;
 }
 
@@ -161,12 +162,10 @@ void override_rails(std::vector<RailPorts>& rails, const RailOverrides& override
       rails[index].ports.push_back(found != known.end() ? *found : missing_port(name));
     }
   }
-  std::vector<size_t> order(rails.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](size_t rail) {
-    return std::pair(!overrides.contains(rail), rails[rail].measured_by.has_value());
+  mark_shared(rails, [&](size_t rail) {
+    if (overrides.contains(rail)) return 0;
+    return rails[rail].measured_by ? 2 : 1;
   });
-  mark_shared(rails, order);
 }
 
 }  // namespace weft::node

@@ -52,7 +52,8 @@ def test_facts_hold_what_happened_on_the_path_during_the_lease(rig):
     for nic in (0, 1):
         node.raise_counter(nic, "symbol_error", by=4)
     node.set_gpu(1, nvlink_errors=72)
-    facts = until(lambda: (now := node.ask("facts"))["network"] and len(now["counters"]) > 1 and now)
+    until(lambda: node.ask("facts")["network"] and len(node.ask("facts")["counters"]) > 1)
+    facts = node.ask("facts")
     assert (facts["network"], facts["gpu_direct"]) == ("IB", False)
     assert facts["settings"] == ["NCCL_IB_TC=106"]
     assert facts["gpus"] == [
