@@ -214,6 +214,7 @@ ncclResult_t ncclCommDestroy(ncclComm_t comm) {
   if (live_graphs(comm->device) > 0) misuse("destroying a communicator hangs while a graph lives");
   if (!comm->registered.empty()) misuse("a buffer outlives its communicator");
   finish_all_streams();
+  retire_fault(comm->device);
   std::erase(communicators, comm);
   delete comm;
   return ncclSuccess;

@@ -58,8 +58,13 @@ const std::vector<std::string>& visible_gpus() {
 Fault fault_of(int device) {
   Fault fault;
   std::istringstream(read_node_file("fault." + visible_gpus()[device]).value_or("")) >>
-      fault.kind >> fault.factor;
+      fault.kind >> fault.factor >> fault.lifetime;
   return fault;
+}
+
+void retire_fault(int device) {
+  if (fault_of(device).lifetime != "once") return;
+  std::remove((node_folder() + "/fault." + visible_gpus()[device]).c_str());
 }
 
 }  // namespace weft::standin

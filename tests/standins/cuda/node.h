@@ -21,12 +21,17 @@ const std::vector<std::string>& visible_gpus();
 struct Fault {
   std::string kind;
   double factor = 1;
+  std::string lifetime;
 
   // The share of its speed that is left to the GPU in respect of `slowness`.
-  double share(const std::string& slowness) const { return kind == slowness ? factor : 1; }
+  double share(const std::string& slowness) const {
+    return kind == slowness || (kind == "slow-gpu" && slowness != "slow-net") ? factor : 1;
+  }
 };
 
 // Read afresh, as tests change it while programs run.
 Fault fault_of(int device);
+// Removes a fault that was meant for one communicator.
+void retire_fault(int device);
 
 }  // namespace weft::standin

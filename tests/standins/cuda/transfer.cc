@@ -45,7 +45,8 @@ class Transfer {
   bool is_collective() const { return requests_[0].kind < Kind::kSend; }
 
   bool has_fault(const std::string& kind) const {
-    return fault_.kind == kind || (comm_.across_nodes && fault_.kind == kind + "-net");
+    return fault_.kind == kind || fault_.kind == kind + (comm_.across_nodes ? "-net" : "-local") ||
+           (!comm_.across_nodes && comm_.ranks > 2 && fault_.kind == kind + "-ring");
   }
 
   uint64_t collective_traffic(const Request& request) const {
