@@ -57,7 +57,7 @@ def shaped_link(megabits: int) -> Iterator[tuple[list[str], list[str]]]:
         enter = ["nsenter", "-t", str(far.pid), "-n", "-u"]
         subprocess.run(f"ip link add end type veth peer name end netns {far.pid}".split(),
                        check=True)
-        for prefix, address in (([], NEAR), (enter, FAR)):
+        for prefix, address in ((["env"], NEAR), (enter, FAR)):
             subprocess.run([*prefix, "sh", "-ec", f"""
                 ip link set lo up
                 ip link set end mtu 9000 up

@@ -131,7 +131,7 @@ void MpiCall::run() {
     case v1::COLLECTIVE_ALLTOALLV:
       return alltoallv();
     case v1::COLLECTIVE_SENDRECV:
-      return swap(0, operation_.count, (rank_ + 1) % ranks_, (rank_ + ranks_ - 1) % ranks_);
+      return send_receive(0, operation_.count, (rank_ + 1) % ranks_, (rank_ + ranks_ - 1) % ranks_);
     default:
       return run_reduction();
   }
@@ -243,11 +243,11 @@ void MpiCall::alltoallv() const {
   const UnevenShares shares(operation_.count, ranks_);
   for (int turn = 0; turn < ranks_; ++turn) {
     const int peer = (turn + ranks_ - rank_) % ranks_;
-    swap(shares.offset(rank_, peer), shares.count(rank_, peer), peer, peer);
+    send_receive(shares.offset(rank_, peer), shares.count(rank_, peer), peer, peer);
   }
 }
 
-void MpiCall::swap(uint64_t start, uint64_t count, int to, int from) const {
+void MpiCall::send_receive(uint64_t start, uint64_t count, int to, int from) const {
   in_parts(count, [&](size_t at, int part) {
     at += start * width_;
     check_mpi(operation_.in_place

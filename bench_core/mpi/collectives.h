@@ -35,7 +35,7 @@ class MpiCall {
   void scatter() const;
   void alltoall() const;
   void alltoallv() const;
-  void swap(uint64_t start, uint64_t count, int to, int from) const;
+  void send_receive(uint64_t start, uint64_t count, int to, int from) const;
 
   const Operation& operation_;
   const int rank_;

@@ -16,7 +16,7 @@ void check_cuda(cudaError_t result, const char* call) {
       throw OutOfMemory(text);
     case cudaErrorInsufficientDriver:
       cudaDriverGetVersion(&driver);
-      if (driver == 0) throw FabricError("no GPU can be used: NVIDIA's driver is not installed");
+      if (driver == 0) throw std::runtime_error("NVIDIA's driver (libcuda.so.1) cannot be loaded");
       throw std::runtime_error(fmt::format("the driver supports CUDA {}, but Weft was built for {}",
                                            driver / 1000, CUDART_VERSION / 1000));
     case cudaErrorInvalidValue:
@@ -41,7 +41,7 @@ void check_nccl(ncclResult_t result, const char* call) {
   const std::string text = fmt::format("{} failed: {}{}{}", call, ncclGetErrorString(result),
                                        detail.empty() ? "" : ": ", detail);
   const auto mentions = [&](const char* words) { return detail.find(words) != std::string::npos; };
-  if (mentions("out of memory") || mentions("Failed to CUDA calloc")) throw OutOfMemory(text);
+  if (mentions("out of memory") || mentions("Failed to CUDA")) throw OutOfMemory(text);
   // NCCL also calls it invalid usage when the network that it was told to use is down.
   const bool misuse = result == ncclInvalidArgument || mentions("/dev/shm") ||
                       (result == ncclInvalidUsage && !mentions("NET") && !mentions("network"));

@@ -111,6 +111,8 @@ void NcclCall::queue(uint32_t times) const {
   });
   // Such as fp8 before sm_90. NCCL judges by the whole communicator, so all ranks hear the same.
   if (result == ncclInvalidArgument) {
+    // For fp8's average and pre-multiplied sum on one rank, it leaves no reason.
+    if (team_.ranks() == 1) throw Unsupported("NCCL cannot do this on one rank or on this GPU");
     throw Unsupported(fmt::format("NCCL refuses it: {}", ncclGetLastError(nullptr)));
   }
   check_nccl(result, "the collective");

@@ -51,10 +51,12 @@ std::optional<Round> Sampler::next() const {
 
 bool Sampler::add(std::span<const double> seconds) {
   const bool first = samples_.empty();
-  const auto known = static_cast<ptrdiff_t>(samples_.size());
-  for (const double sample : seconds) samples_.push_back(sample / iterations_);
-  std::sort(samples_.begin() + known, samples_.end());
-  std::inplace_merge(samples_.begin(), samples_.begin() + known, samples_.end());
+  std::vector<double> fresh(seconds.begin(), seconds.end());
+  for (double& sample : fresh) sample /= iterations_;
+  std::ranges::sort(fresh);
+  std::vector<double> all(samples_.size() + fresh.size());
+  std::ranges::merge(samples_, fresh, all.begin());
+  samples_ = std::move(all);
   pace_ = std::max(median(samples_), 1e-12);
   if (first && goal_.fixed_iterations == 0 && iterations_for(pace_) > 2 * iterations_) {
     iterations_ = iterations_for(pace_);

@@ -98,6 +98,7 @@ def test_user_defined_reductions_run_beside_mpis_own(mpi):
 @pytest.mark.slow
 @pytest.mark.parametrize("collective", COLLECTIVES)
 def test_more_elements_than_an_int_holds(mpi, collective):
+    """Needs 17 GiB of free memory."""
     count = 2**31 + (32 if collective in SPLIT else 8)
     rows = mpi.rows(2, f"--collective {collective} -d int8 -b {count} -e {count} -r 1 -n 1")
     assert [(row["size_bytes"], row["wrong"]) for row in rows] == [(count, 0)] * 2

@@ -75,10 +75,12 @@ def test_a_network_error_ends_the_run(nccl):
     assert result.returncode == 2 and "network error" in result.stderr
 
 
-def test_an_old_nccl_lacks_only_fp8_reductions(nccl):
-    nccl.write("nccl-version", "21805")
+@pytest.mark.parametrize("name, value, reason", [("nccl-version", "21805", "needs NCCL 2.24"),
+                                                 ("sm", "80", "only from sm_90")])
+def test_an_old_nccl_or_gpu_lacks_only_fp8_reductions(nccl, name, value, reason):
+    nccl.write(name, value)
     named = nccl.run(2, "-d f8e4m3,half -e 1K --json")
-    assert named.returncode == 3 and "fp8 needs NCCL 2.24" in named.stderr
+    assert named.returncode == 3 and reason in named.stderr
     assert {row["datatype"] for row in rows_of(named)} == {"float16"}
     assert len(nccl.rows(2, "--collective all_reduce,broadcast -d all -e 1K")) == 2 * (10 + 12)
 

@@ -145,6 +145,9 @@ ncclResult_t submit(Request request) {
   }
   if (request.peer < 0 || request.peer >= comm.ranks)
     return fail(ncclInvalidArgument, "invalid root");
+  if (request.type > ncclBfloat16 && read_node_number("sm", 90) < 90) {
+    return fail(ncclInvalidArgument, "fp8 is reduced only from sm_90 on");
+  }
   if (request.op >= ncclNumOps) {
     const auto scalar = comm.scalars.find(request.op);
     if (scalar == comm.scalars.end() || scalar->second.type != request.type) {

@@ -14,8 +14,8 @@ namespace {
 template <typename Visitor>
 void with_type(ncclDataType_t type, Visitor visit) {
   const int number = type;  // the header may be too old to name fp8
-  if (number == ncclInt8) visit(int8_t{}, int{});
-  if (number == ncclUint8) visit(uint8_t{}, int{});
+  if (number == ncclInt8) visit(int8_t{}, int8_t{});
+  if (number == ncclUint8) visit(uint8_t{}, uint8_t{});
   if (number == ncclInt32) visit(int32_t{}, int32_t{});
   if (number == ncclUint32) visit(uint32_t{}, uint32_t{});
   if (number == ncclInt64) visit(int64_t{}, int64_t{});

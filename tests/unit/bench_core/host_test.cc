@@ -11,7 +11,7 @@ namespace {
 
 class HostFiles : public testing::Test {
  protected:
-  ~HostFiles() override { std::filesystem::remove_all(root_); }
+  void TearDown() override { std::filesystem::remove_all(root_); }
 
   void write(const std::string& name, const std::string& text) const {
     std::filesystem::create_directories((root_ / name).parent_path());
