@@ -22,7 +22,7 @@ using Reasons = std::vector<std::string>;
 
 constexpr Seconds kWatchedPause{0.1};
 constexpr Seconds kShortestIdlePause{2}, kLongestIdlePause{60};
-constexpr double kIdleCpuShare = 0.0003;  // for each of the two sources
+constexpr double kIdleCpuShare = 0.00015;  // for each of the two sources
 constexpr int kTendMs = 20;
 constexpr int kMaxReasons = 16;
 
