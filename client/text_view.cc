@@ -132,7 +132,7 @@ class TextView final : public View {
     for (const auto& [hardware, shapes] : by_hardware) {
       line("{}", hardware);
       for (const v1::Expectation& shape : shapes) {
-        line("  {:7}  {:36}  {}", enum_name(shape.scope()), shape.shape(),
+        line("  {:7}  {:46}  {}", enum_name(shape.scope()), shape.shape(),
              shape.bus_bandwidth() == 0
                  ? "no baseline yet"
                  : fmt::format("{} ±{:.1f}%, from {}{}", format_bandwidth(shape.bus_bandwidth()),

@@ -64,7 +64,6 @@ class GpuCluster(Cluster):
     def await_cause(self, *words):
         def look():
             causes = [cause for f in self.status()["findings"] for cause in f["causes"]]
-            print(causes)
             return [c for c in causes if all(w in c["text"] for w in words) and c["next_step"]]
 
         wait_for(f"a cause with {words}", look, 30)

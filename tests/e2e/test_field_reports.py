@@ -113,7 +113,7 @@ def test_10_two_sets_of_nodes_that_work_only_among_themselves(make_lab):
             subprocess.run(route, check=True)
     wait_for("the agents", lambda: "offline" not in lab.states().values())
     lab.weft("resume")
-    await_findings(lab, "path 0", seconds=180)
+    await_findings(lab, "path", seconds=180)
     wait_for("the difference", lambda: "NCCL_NET_PLUGIN" in lab.weft("status").stdout)
     assert "faulty" not in lab.states().values()
 
@@ -150,7 +150,7 @@ sys.stdout.buffer.write(ours.makefile("rb").read())"""
         said = subprocess.check_output(
             ["python3", "-c", run, PROGRAMS / "weft-worker"], stdin=stdin, timeout=60
         )
-    assert b"ordered" in said
+    assert b"rank 0 of 1, not 0 of 2" in said
 
 
 def test_14_probes_force_the_ring_and_sweeps_keep_the_sites_tuning(gpus):
@@ -197,7 +197,7 @@ def test_16_passive_signs_on_every_node_condemn_none(gpus):
 
 def test_17_one_noisy_sample_accuses_nobody(gpus):
     gpus.create(4, gpus=1).launch_healthy()
-    gpus.plant("g0", "slow-net-once 0.4")
+    gpus.plant("g0", "slow-net 0.4 once")
     assert gpus.weft("check").returncode == 0
     assert not list(gpus.nodes["g0"].folder.glob("fault.*")), "no probe met the fault"
     assert findings_raised(gpus) == []

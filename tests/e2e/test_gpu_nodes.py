@@ -58,7 +58,10 @@ def test_controls_tell_a_slow_gpu_from_a_slow_link(gpus):
     gpus.create(3, gpus=4).launch_healthy()
     gpus.plant("g1", "slow 0.5", gpu=2)
     gpus.diagnose("gpu g1 2")
-    gpus.await_cause("link")
+    gpus.await_cause("GPU 2 works as fast as the others, so its link is slow")
+    gpus.plant("g1", "slow-gpu 0.5", gpu=2)
+    gpus.weft("check")
+    gpus.await_cause("GPU 2 itself is slow")
 
 
 def test_nodes_with_another_nccl_are_neither_paired_nor_blamed(gpus):

@@ -153,8 +153,10 @@ class Cluster:
 
     def await_baseline(self) -> None:
         def look() -> bool:
+            # A shape that occurred only while the first agents connected never settles.
             shapes = json.loads(self.weft("baseline", "--json").stdout)["expectations"]
-            return bool(shapes) and all(shape["settled"] for shape in shapes)
+            learning = sum(shape["probes"] for shape in shapes if not shape["settled"])
+            return 8 * learning < sum(shape["probes"] for shape in shapes)
 
         wait_for("the expectations to stand", look, 120)
 
