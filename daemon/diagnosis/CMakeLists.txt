@@ -6,7 +6,7 @@ weft_library(weft_diagnosis
     history.cc ledger.cc ledger_state.cc likelihood.cc noise.cc norms.cc pairing.cc planner.cc
     record.cc report.cc retest.cc routine.cc
   PUBLIC weft_proto_diagnosis weft_topology
-  PRIVATE absl::function_ref absl::inlined_vector weft_common)
+  PRIVATE absl::flat_hash_map absl::function_ref absl::inlined_vector weft_common)
 
 weft_program(weft-diagnose-driver NO_INSTALL
   SOURCES driver/main.cc

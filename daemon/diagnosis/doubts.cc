@@ -7,7 +7,7 @@
 namespace weft::diagnosis {
 namespace {
 
-constexpr double kScoreToName = 3.5;
+constexpr double kScoreToName = 4;
 // Among millions of probes two strays in a row are routine; three that agree are not.
 constexpr int kRoundsToName = 3;
 constexpr int kRoundsToTie = 5;
@@ -36,6 +36,10 @@ bool is_negligible(const Fit& fit) {
   return fit.level > (rounds_of(fit) > kRoundsToName ? kWorthReporting : kWorthRetesting);
 }
 
+bool is_network_failure(const Fit& fit) {
+  return fit.level == kFailed && !fit.part.inside() && fit.part.kind != Kind::kPair;
+}
+
 bool same_probe(const Group& a, const Group& b) {
   return a.rail == b.rail && a.gpus == b.gpus && std::ranges::is_permutation(a.nodes, b.nodes);
 }
@@ -47,7 +51,9 @@ bool comes_and_goes(const Fit& fit) {
   for (std::size_t i = 0; i < std::min(kHitsSearched, fit.hits.size()); ++i) {
     const Record& hit = *fit.hits[i].record;
     for (const Record* miss : fit.misses)
-      if (miss->round < hit.round && same_probe(miss->group, hit.group)) return true;
+      if (miss->round < hit.round && miss->loaded == hit.loaded &&
+          same_probe(miss->group, hit.group))
+        return true;
   }
   return false;
 }
@@ -82,6 +88,12 @@ Doubts::Streak Doubts::extended(const Part& part, const Fit& fit) const {
     streak.last_look = record.clock;
     ++streak.looks;
   }
+  // Traffic lets up now and then, and a steady fault does not.
+  const bool let_up = !fit.misses.empty() && fit.misses.front()->clock > streak.last_let_up;
+  if (let_up && fit.part.kind != Kind::kCapacity) {
+    streak.last_let_up = fit.misses.front()->clock;
+    streak.looks = 0;
+  }
   return streak;
 }
 
@@ -107,7 +119,7 @@ bool Doubts::needs_time(const Fit& fit, const Streak& streak) const {
     if (streak.looks < kLooksBesideJobs || odds < kOddsBesideJobs) return true;
   }
   if (fit.latest().clock - streak.since_clock >= kLongestSpell || !is_mild(fit)) return false;
-  return !fit.part.in_one_node() || fit.latest().noise > 0.025 || is_amid_a_spell(fit);
+  return !fit.part.in_one_node() || fit.latest().noise > 0.022 || is_amid_a_spell(fit);
 }
 
 bool Doubts::is_ambiguous(const Explanation& explanation) const {
@@ -117,12 +129,47 @@ bool Doubts::is_ambiguous(const Explanation& explanation) const {
   };
   if (std::ranges::any_of(explanation.rivals, differs)) return true;
   if (fit.intermittent && fit.part.kind != Kind::kCapacity && !comes_and_goes(fit)) return true;
+  // Where many pairs fail, a node of the smaller set looks just like a dead one.
+  if (is_network_failure(fit) && !fit.intermittent && ledger_.is_split()) return true;
   // A ring is at fault by itself only while its pairs are well.
   return fit.part.kind == Kind::kRing &&
          !history_.visit({Kind::kGpu, fit.part.where}, fit.onset().round,
                          [](const Record& record, double) {
                            return record.group.is_ring() || !record.is_open();
                          });
+}
+
+// Whether probes without this node read the same on its rail.
+bool Doubts::has_company(const Fit& fit) const {
+  const Record& latest = fit.latest();
+  const auto is_alike = [&](double level) {
+    return std::abs(level - fit.level) <= tolerance(fit.level, latest.noise);
+  };
+  int alike = 0;
+  for (const Record* record : history_.open_records())
+    alike += record->group.rail == latest.group.rail && !record->is_stray &&
+             !record->group.has(fit.part.where) && is_alike(record->level);
+  return alike >= 2 || std::ranges::any_of(ledger_.faults(), [&](const auto& entry) {
+           return entry.second.is_between_nodes() && is_alike(entry.second.level);
+         });
+}
+
+// If the fleet is split in two, whoever failed with this node's partners is on its side. With no
+// topology, so is one of its neighbours by name.
+std::vector<int> Doubts::likely_allies(const Fit& fit) const {
+  std::vector<int> allies;
+  if (fleet_.node(fit.part.where).leaf() == kAll) allies = fleet_.neighbours(fit.part.where);
+  for (const Fit::Hit& hit : fit.hits) {
+    for (const int partner : hit.record->group.nodes) {
+      if (partner == fit.part.where || is_measured(fit.level)) continue;
+      for (const auto& record : history_.log(partner, hit.record->group.rail)) {
+        const auto& nodes = record->group.nodes;
+        if (record->level == fit.level && nodes.size() == 2 && !record->settled)
+          allies.push_back(nodes[nodes[0] == partner ? 1 : 0]);
+      }
+    }
+  }
+  return allies;
 }
 
 // Nodes that fail alike with everyone they have met may still work with each other: a second set
@@ -132,15 +179,23 @@ std::vector<Group> Doubts::untried_fellows(const Fit& fit) const {
   const int node = fit.part.where;
   if (is_measured(fit.level) && fleet_.node(node).leaf() != kAll) return {};
   std::vector<Group> fellows;
+  const auto has_met = [&](int other) {
+    return !history_.visit(fit.part, fit.onset().round, [&](const Record& record, double) {
+      return !record.group.has(other) || record.group.nodes.size() > 2;
+    });
+  };
+  const int rail = fit.latest().group.rail;
+  for (const int other : likely_allies(fit))
+    if (other != node && !has_met(other)) fellows.push_back({{node, other}, rail});
+  if (!fellows.empty()) return fellows;
   for (const Fit* other : lasting_nics_) {
     const int fellow = other->part.where;
     if (fellow == node || other->part.index != fit.part.index ||
         fleet_.node(fellow).key != fleet_.node(node).key ||
         std::abs(other->level - fit.level) > tolerance(fit.level, fit.latest().noise))
       continue;
-    const auto is_new = [&](const Record& record, double) { return !record.group.has(fellow); };
-    if (!history_.visit(fit.part, fit.onset().round, is_new)) return {};
-    if (fellows.size() < 4) fellows.push_back({{node, fellow}, fit.latest().group.rail});
+    if (has_met(fellow)) return {};
+    if (fellows.size() < 4) fellows.push_back({{node, fellow}, rail});
   }
   return fellows;
 }
@@ -175,8 +230,12 @@ void Doubts::decide(const Explanation& explanation, const Streak& streak) {
                        rounds >= kRoundsToName + fit.intermittent;
   const bool waits = needs_time(fit, streak);
   const bool ambiguous = is_ambiguous(explanation);
-  std::vector<Group> repeats = rounds < kRoundsToTie ? untried_fellows(fit) : std::vector<Group>{};
-  if (is_real && !waits && !ambiguous && repeats.empty()) {
+  std::vector<Group> repeats;
+  const bool is_unplaced = fit.part.in_one_node() && fleet_.node(fit.part.where).leaf() == kAll;
+  if (rounds < kRoundsToTie || (is_unplaced && has_company(fit))) repeats = untried_fellows(fit);
+  const bool awaits_fellows =
+      is_network_failure(fit) && has_fresh_failure_ && rounds < kRoundsToTie;
+  if (is_real && !waits && !ambiguous && repeats.empty() && !awaits_fellows) {
     ledger_.name(fit, streak.since);
     return;
   }
@@ -192,7 +251,8 @@ void Doubts::decide(const Explanation& explanation, const Streak& streak) {
 void Doubts::update() {
   const std::vector<Explanation> explanations = explain(history_, fleet_);
   for (Record* record : history_.open_records()) {
-    if (record->level > kMild && record->level < -4 * record->noise) mild_lows_.push_back(record);
+    if (record->level > kMild && record->level < kWorthRetesting) mild_lows_.push_back(record);
+    record->is_stray = !record->blamed;
     if (record->blamed || std::exchange(record->counted_as_stray, true)) continue;
     noise_.count_stray(*record);
   }
@@ -200,6 +260,11 @@ void Doubts::update() {
     if (fit.part.kind == Kind::kNic && fit.part.where != kAll && !fit.intermittent &&
         rounds_of(fit) > 1)
       lasting_nics_.push_back(&fit);
+
+  has_fresh_failure_ = std::ranges::any_of(explanations, [](const Explanation& explanation) {
+    const Fit& fit = explanation.fit;
+    return fit.level == kFailed && (fit.intermittent || rounds_of(fit) == 1);
+  });
 
   questions_.clear();
   suspects_.clear();

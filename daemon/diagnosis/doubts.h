@@ -28,6 +28,7 @@ class Doubts {
     double since_clock = 0;
     int last_round = -1;
     int rounds = 0;
+    double last_let_up = -1;
     double last_look = 0;
     int looks = 0;  // rounds that are well spaced in time
   };
@@ -37,6 +38,8 @@ class Doubts {
   bool needs_time(const Fit& fit, const Streak& streak) const;
   bool is_amid_a_spell(const Fit& fit) const;
   bool is_ambiguous(const Explanation& explanation) const;
+  bool has_company(const Fit& fit) const;
+  std::vector<int> likely_allies(const Fit& fit) const;
   std::vector<Group> untried_fellows(const Fit& fit) const;
   void ask(const Explanation& explanation, Question::Pace pace, std::vector<Group> repeats);
 
@@ -51,6 +54,7 @@ class Doubts {
   // For the length of update().
   std::vector<const Fit*> lasting_nics_;
   std::vector<const Record*> mild_lows_;
+  bool has_fresh_failure_ = false;  // whose nodes may turn out to be fellows
 };
 
 }  // namespace weft::diagnosis

@@ -56,21 +56,21 @@ Shape Expectations::hop_shape(const Group& group, int where) const {
           at.size,        loads_.at({where, group.rail}).flows};
 }
 
-// A reading is a lower bound for each side of its path.
-absl::InlinedVector<Shape, 4> Expectations::shapes_to_learn(const Group& group) const {
-  absl::InlinedVector<Shape, 4> shapes;
-  const auto add = [&](const Shape& shape) {
-    if (std::ranges::count(shapes, shape) == 0) shapes.push_back(shape);
-  };
+// A reading is a lower bound for each side of its path. One flow may get more than its share of
+// an uplink, so it counts for no more than their mean.
+Expectations::Samples Expectations::samples_from(const Group& group, double bandwidth) const {
+  Samples samples;
   const auto crossed = crossed_by(group, fleet_);
-  if (crossed.empty())
-    for (const int node : group.nodes) add(end_shape(group, node));
+  for (const int node : group.nodes) {
+    const std::pair sample(end_shape(group, node), bandwidth);
+    if (crossed.empty() && std::ranges::count(samples, sample) == 0) samples.push_back(sample);
+  }
   for (const int where : crossed) {
     const Load& load = loads_.at({where, group.rail});
-    if (load.measured == load.flows || load.flows > 8 * (load.flows - load.measured))
-      add(hop_shape(group, where));
+    if (load.measured == load.flows || load.flows > 16 * (load.flows - load.measured))
+      samples.emplace_back(hop_shape(group, where), std::min(bandwidth, load.carried / load.flows));
   }
-  return shapes;
+  return samples;
 }
 
 std::vector<int> Expectations::learn(const Round& round, const std::vector<Reading>& readings) {
@@ -82,10 +82,10 @@ std::vector<int> Expectations::learn(const Round& round, const std::vector<Readi
   for (std::size_t i = 0; i < readings.size(); ++i) {
     const PlannedProbe& probe = round.probes[i];
     if (!has_figure(readings[i])) continue;
-    for (const Shape& shape : shapes_to_learn(probe.group)) {
+    for (const auto& [shape, sample] : samples_from(probe.group, readings[i].bus_bandwidth)) {
       if (!probe.routine && norms_.expected(shape) > 0) continue;
       Lesson& lesson = lessons[shape];
-      lesson.readings.push_back(static_cast<float>(readings[i].bus_bandwidth));
+      lesson.readings.push_back(static_cast<float>(sample));
       lesson.nodes.insert(lesson.nodes.end(), probe.group.nodes.begin(), probe.group.nodes.end());
     }
   }
@@ -149,6 +149,7 @@ Expectations::Judged Expectations::judge(const Round& round, const std::vector<R
       Load& load = loads_[{where, group.rail}];
       ++load.flows;
       load.measured += has_figure(readings[i]);
+      if (has_figure(readings[i])) load.carried += readings[i].bus_bandwidth;
       load.withdrawn += readings[i].kind == Reading::Kind::kNoEvidence;
     }
   }

@@ -37,11 +37,13 @@ class Expectations {
     int flows = 0;
     int measured = 0;
     int withdrawn = 0;
+    double carried = 0;
   };
 
   Shape end_shape(const Group& group, int node) const;
   Shape hop_shape(const Group& group, int where) const;
-  absl::InlinedVector<Shape, 4> shapes_to_learn(const Group& group) const;
+  using Samples = absl::InlinedVector<std::pair<Shape, double>, 4>;
+  Samples samples_from(const Group& group, double bandwidth) const;
   std::vector<int> learn(const Round& round, const std::vector<Reading>& readings);
   void expect(Record& record, const Jobs& jobs) const;
   void apply_allowances(Record& record) const;

@@ -1,7 +1,10 @@
 #include "daemon/diagnosis/explain.h"
 
+#include <absl/container/flat_hash_map.h>
+
 #include <queue>
-#include <unordered_map>
+
+#include "daemon/diagnosis/likelihood.h"
 
 namespace weft::diagnosis {
 namespace {
@@ -16,11 +19,12 @@ class Explainer {
   std::vector<Explanation> run(std::vector<Record*> lows) {
     for (Record* record : lows) {
       record->credit = 0;
+      if (record->blamed) record->is_stray = false;
       record->blamed.reset();
     }
     // A fault of a whole large fleet makes every part a candidate. Trying the widest first saves
     // fitting them all.
-    if (lows.size() > kFlood) {
+    if (std::ranges::count(lows, false, &Record::is_stray) > std::ptrdiff_t{kFlood}) {
       choose(lows, true);
       std::erase_if(lows, [](const Record* record) { return record->credit > 3; });
     }
@@ -40,12 +44,19 @@ class Explainer {
   // Scores only fall as others are chosen, so one that still leads after a refit is the best.
   void choose(const std::vector<Record*>& lows, bool widest_only) {
     candidates_.clear();
+    first_scores_.clear();
+    // Strays that nothing explained before can add to a case, but cannot make one.
+    for (Record* record : lows)
+      if (!record->is_stray)
+        for (const Part& part : parts_of(*record, fleet_))
+          if (!widest_only || part.where == kAll) candidates_[part];
     for (Record* record : lows)
       for (const Part& part : parts_of(*record, fleet_))
-        if (!widest_only || part.where == kAll) candidates_[part].push_back(record);
+        if (const auto found = candidates_.find(part); found != candidates_.end())
+          found->second.push_back(record);
     std::priority_queue<std::pair<double, Part>> queue;
     for (const auto& [part, records] : candidates_)
-      if (const auto fitted = fit(part)) queue.emplace(fitted->score, part);
+      if (const auto fitted = fit(part)) queue.emplace(first_scores_[part] = fitted->score, part);
     while (!queue.empty()) {
       const Part part = queue.top().second;
       queue.pop();
@@ -67,6 +78,8 @@ class Explainer {
     });
     for (const Part& part : parts_of(*clearest.record, fleet_)) {
       if (as_reported(part) == as_reported(leader.part) && !part.inside()) continue;
+      const auto first = first_scores_.find(part);
+      if (first == first_scores_.end() || first->second <= leader.score - kRivalMargin) continue;
       const auto rival = part == leader.part ? std::nullopt : fit(part);
       if (rival && rival->score > leader.score - kRivalMargin) rivals.push_back(part);
     }
@@ -74,7 +87,19 @@ class Explainer {
       record->credit = static_cast<float>(odds);
       record->blamed = leader.part;
     }
+    if (!leader.intermittent && !leader.part.in_one_node()) claim_earlier(leader);
     chosen_.push_back({std::move(leader), std::move(rivals)});
+  }
+
+  // Under a slow decline, the older and milder readings must not be left to accuse single nodes.
+  void claim_earlier(const Fit& fit) {
+    for (Record* record : candidates_.at(fit.part)) {
+      if (record->round >= fit.onset().round) break;
+      if (record->blamed || record->level < fit.level - 3 * record->noise || fit.level < kMild)
+        continue;
+      record->credit = static_cast<float>(log_odds(*record, record->level));
+      record->blamed = fit.part;
+    }
   }
 
   // A part must still be needed once the others have had their say.
@@ -88,7 +113,8 @@ class Explainer {
 
   const History& history_;
   const Fleet& fleet_;
-  std::unordered_map<Part, std::vector<Record*>, PartHash> candidates_;
+  absl::flat_hash_map<Part, std::vector<Record*>> candidates_;
+  absl::flat_hash_map<Part, double> first_scores_;  // before any part was chosen
   std::vector<Explanation> chosen_;
 };
 

@@ -1,6 +1,7 @@
 #include "daemon/diagnosis/fit.h"
 
 #include <numbers>
+#include <span>
 
 #include "daemon/diagnosis/likelihood.h"
 #include "daemon/diagnosis/statistics.h"
@@ -9,6 +10,8 @@ namespace weft::diagnosis {
 namespace {
 
 constexpr int kLevelsTried = 3;
+constexpr std::size_t kManyLows = 100;
+constexpr double kRuledOut = -6;  // log odds
 constexpr double kCostOfIntermittence = 2;
 // After this many good readings in a row, a fault that hit every other probe has gone.
 constexpr int kLongestLull = 7;
@@ -24,16 +27,39 @@ double implied_level(const Sighting& seen) {
   return is_measured(seen.record->level) ? seen.record->level - seen.headroom : seen.record->level;
 }
 
+// Behind a milder fault, readings at that fault's level are the good ones.
+bool rules_out(const Record& record, double prediction) {
+  if (!record.settled && record.credit < 4) return false;
+  return record.level > prediction + 3 * record.noise + 0.02;
+}
+
 // Most candidates are a stray among good readings, which a glance at the newest ones shows.
-bool is_worth_fitting(const Part& part, const std::vector<Record*>& lows, const History& history) {
+bool is_worth_fitting(const Part& part, const std::vector<Record*>& lows, const History& history,
+                      const Fleet& fleet) {
   const Record& latest = *lows.back();
   if (latest.level == kWrongData) return true;
+  std::vector<double> levels;
+  for (Record* record : std::span(lows).last(std::min<std::size_t>(lows.size(), 32)))
+    levels.push_back(implied_level({record, headroom_of(part, *record, fleet).value_or(0)}));
+  const double level = median(std::move(levels));
   const auto recent = std::ranges::count(lows, latest.round, &Record::round);
   auto allowed = lows.size() == 1 ? 1 : 3 * recent + kLongestLull;
   return history.visit(part, latest.round, [&](const Record& record, double headroom) {
-    const bool refutes = record.level > -0.015 && headroom < 0.03;
+    const double prediction = predicted(level, headroom);
+    const bool refutes =
+        prediction < -0.035 && (record.level > -0.015 || rules_out(record, prediction));
     return !refutes || --allowed > 0;
   });
+}
+
+// A large part gathers its proof in a few rounds, and older ones would only cost time.
+int first_round_to_weigh(const Part& part, const std::vector<Record*>& lows) {
+  int rounds = 0;
+  for (std::size_t i = lows.size() - 1; i > 0 && !part.in_one_node(); --i) {
+    if (lows[i]->round == lows[i - 1]->round) continue;
+    if (++rounds >= (lows.size() - i > kManyLows ? 4 : 12)) return lows[i]->round;
+  }
+  return lows.front()->round;
 }
 
 double refined(double level, const Sightings& sightings) {
@@ -61,7 +87,9 @@ std::vector<double> levels_to_try(const Sightings& sightings) {
       if (at->record->is_open()) implied.push_back(implied_level(*at));
     if (implied.empty()) continue;
     ++rounds;
-    for (const double guess : {median(implied), std::ranges::min(implied)}) {
+    const double middle = median(implied);
+    const double lowest = std::ranges::min(implied);
+    for (const double guess : {middle, is_measured(lowest) ? middle : lowest}) {
       const auto near = [&](double level) { return std::abs(level - guess) < 2 * first.noise; };
       if (std::ranges::none_of(levels, near)) levels.push_back(refined(guess, sightings));
     }
@@ -80,7 +108,9 @@ class Fitter {
       double odds = log_odds(*seen.record, predicted(level, seen.headroom));
       // Flows share a full uplink unevenly, so one of them may fare well.
       if (part_.kind == Kind::kCapacity) odds = std::max(odds, -3.0);
-      odds_.push_back(seen.record->settled ? 0 : odds);
+      if (seen.record->settled) odds = 0;
+      if (rules_out(*seen.record, predicted(level, seen.headroom))) odds = kRuledOut;
+      odds_.push_back(odds);
     }
     try_duty(level, false);
     if (part_.kind != Kind::kPair && level < kMild) try_duty(level, true);
@@ -100,8 +130,10 @@ class Fitter {
     const Record& record = *sightings_[i].record;
     if (intermittent && odds_[i] > 0 && !is_hit(i, true)) return 0;
     double odds = odds_[i];
-    if (intermittent) odds = std::log1p(std::exp(odds)) - std::numbers::ln2;
-    return record.credit > 0 ? std::max(0.0, odds - record.credit) : odds;
+    if (intermittent)
+      odds = (std::abs(odds) > 5 ? std::max(odds, 0.0) : std::log1p(std::exp(odds))) -
+             std::numbers::ln2;
+    return record.credit > 0 && odds_[i] != kRuledOut ? std::max(0.0, odds - record.credit) : odds;
   }
 
   // The onset is the round that leaves the best total.
@@ -131,7 +163,11 @@ class Fitter {
         fit.hits.push_back({record, gain_from(i, intermittent) + record->credit});
       if (!record->is_low() && odds_[i] < -2) fit.misses.push_back(record);
     }
-    if (!intermittent || is_truly_intermittent(fit)) best_ = std::move(fit);
+    if (intermittent && !is_truly_intermittent(fit)) return;
+    // Many hits can outweigh a few plain misses, but cannot make the fault a steady one.
+    fit.intermittent |= level < kMild && part_.kind != Kind::kPair &&
+                        part_.kind != Kind::kCapacity && fit.misses.size() * 12 > fit.hits.size();
+    best_ = std::move(fit);
   }
 
   bool is_truly_intermittent(const Fit& fit) const {
@@ -159,9 +195,9 @@ class Fitter {
 
 std::optional<Fit> fit_part(const Part& part, const std::vector<Record*>& lows,
                             const History& history, const Fleet& fleet) {
-  if (lows.empty() || !is_worth_fitting(part, lows, history)) return {};
+  if (lows.empty() || !is_worth_fitting(part, lows, history, fleet)) return {};
   Sightings sightings;
-  history.visit(part, lows.front()->round, [&](Record& record, double headroom) {
+  history.visit(part, first_round_to_weigh(part, lows), [&](Record& record, double headroom) {
     sightings.push_back({&record, headroom});
     return true;
   });

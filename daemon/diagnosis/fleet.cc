@@ -151,6 +151,13 @@ double Fleet::usual_line_rate(int hardware, int rail) const {
   return found == usual_rates_.end() ? 0 : found->second;
 }
 
+std::vector<int> Fleet::neighbours(int node) const {
+  std::vector<int> found;
+  for (const int at : {nodes_[node].order - 1, nodes_[node].order + 1})
+    if (at >= 0 && at < std::ssize(all_)) found.push_back(all_[at]);
+  return found;
+}
+
 std::vector<int> Fleet::members(const Part& part) const {
   if (part.where == kAll) return all_;
   if (part.kind == Kind::kPair) return {part.where, part.other};

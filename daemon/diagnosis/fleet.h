@@ -73,6 +73,8 @@ class Fleet {
   // What most NICs of this hardware state for the rail, or 0.
   double usual_line_rate(int hardware, int rail) const;
 
+  std::vector<int> neighbours(int node) const;  // by name
+
   // The nodes that a part belongs to.
   std::vector<int> members(const Part& part) const;
   bool is_member(const Part& part, int node) const;

@@ -13,6 +13,7 @@ constexpr std::size_t kRoundsCounted = 256;
 void History::add(const Log& round) {
   if (round.empty()) return;
   logs_.resize(fleet_.size());
+
   for (const auto& record : round) {
     const std::size_t slot = record->group.rail + 1;
     for (const int node : record->group.nodes) {
@@ -78,7 +79,7 @@ std::vector<Record*> History::open_records() {
 bool History::is_outlived(const Record& record) const {
   return std::ranges::all_of(record.group.nodes, [&](int node) {
     return std::ranges::any_of(log(node, record.group.rail), [&](const auto& later) {
-      return later->round > record.round && !later->is_low();
+      return later->round > record.round && !later->is_low() && later->loaded == record.loaded;
     });
   });
 }

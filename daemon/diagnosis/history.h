@@ -30,7 +30,7 @@ class History {
   // The low records that no finding explains, oldest first.
   std::vector<Record*> open_records();
 
-  // Whether each of the record's nodes has since read well on that rail.
+  // Whether each of the record's nodes has since read well on that rail, under a like load.
   bool is_outlived(const Record& record) const;
 
   int probes_since(int round) const;

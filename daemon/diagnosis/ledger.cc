@@ -163,7 +163,8 @@ void Ledger::close(Part part) {
 
 Fault& Ledger::open(const Fit& fit, double since, bool tied) {
   Fault fault{.part = fit.part, .level = fit.level, .since = since, .tied = tied};
-  fault.intermittent = fit.intermittent || (tied && fit.level == kWrongData);
+  fault.intermittent = fit.intermittent ||
+                       (tied && (fit.level == kWrongData || (fit.level == kFailed && is_split())));
   fault.hits = static_cast<double>(fit.hits.size());
   fault.trials = static_cast<double>(fit.hits.size() + fit.misses.size());
   fault.evidence = evidence_for(fit, history_, fleet_);
@@ -211,15 +212,27 @@ void Ledger::limit_pairs(Fault& newest) {
   faults_.erase(Part(dropped.part));
 }
 
+void Ledger::drop_replaced(const Fit& fit, double since, bool only_tied) {
+  std::erase_if(faults_, [&](const auto& entry) {
+    const auto& [part, old] = entry;
+    return part != fit.part && (old.tied || !only_tied) && replaces(fit, since, old);
+  });
+}
+
 void Ledger::name(const Fit& fit, double since) {
-  std::vector<Part> replaced;
-  for (const auto& [part, old] : faults_)
-    if (part != fit.part && replaces(fit, since, old)) replaced.push_back(part);
   Fault& fault = open(fit, since, false);
-  for (const Part& part : replaced) faults_.erase(part);
+  drop_replaced(fit, since, false);
   for (const Fit::Hit& hit : fit.hits) hit.record->settled = true;
   settle(fault);
   limit_pairs(fault);
+}
+
+bool Ledger::is_split() const {
+  int signs = 0;
+  for (const auto& [part, fault] : faults_)
+    if (fault.level == kFailed && fault.is_between_nodes())
+      signs += part.kind == Kind::kPair || part.in_one_node() ? 1 : 2;
+  return signs >= 2;
 }
 
 bool Ledger::is_spoken_for(const Fit& fit) const {
@@ -231,14 +244,17 @@ bool Ledger::is_spoken_for(const Fit& fit) const {
 void Ledger::tie(const Fit& fit, double since) {
   const auto same = faults_.find(fit.part);
   if (is_spoken_for(fit) || (same != faults_.end() && !same->second.tied)) return;
-  limit_pairs(open(fit, since, true));
+  Fault& fault = open(fit, since, true);
+  drop_replaced(fit, since, true);
+  limit_pairs(fault);
 }
 
 std::vector<Question> Ledger::questions() const {
   std::vector<Question> questions;
   for (const auto& [part, fault] : faults_) {
     const bool nearly_clear =
-        fault.good_rounds > 0 && (part.index == kAll || readings_to_clear(fault) <= 8);
+        fault.good_rounds > 0 && (part.index == kAll || (fault.tied && fault.level != kWrongData) ||
+                                  readings_to_clear(fault) <= 8);
     questions.push_back(
         {part, nearly_clear ? Question::Pace::kAtOnce : Question::Pace::kWhenDue, !fault.tied});
   }

@@ -48,6 +48,8 @@ class Ledger {
   void tie(const Fit& fit, double since);
   bool is_spoken_for(const Fit& fit) const;
   void close(Part part);
+  // Whether probes fail between many nodes that work with other partners.
+  bool is_split() const;
 
   std::vector<Question> questions() const;
 
@@ -67,6 +69,7 @@ class Ledger {
   void settle(const Fault& fault);
   bool replaces(const Fit& fit, double since, const Fault& old) const;
   Fault& open(const Fit& fit, double since, bool tied);
+  void drop_replaced(const Fit& fit, double since, bool only_tied);
   void limit_pairs(Fault& newest);
 
   const Fleet& fleet_;

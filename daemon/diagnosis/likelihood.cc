@@ -38,6 +38,7 @@ double log_odds(const Record& record, double prediction) {
   if (!is_measured(record.level) || !is_measured(prediction))
     return odds_of_symptom(record, prediction);
   if (prediction > -record.noise) return 0;
+  if (record.level > -record.noise && prediction < -20 * record.noise) return kContradiction;
   const double healthy = (1 - record.stray_rate) * scattered(record.level, record.noise) +
                          record.stray_rate * any_loss(record.level);
   // Most faults hold one level, some wander around it, and a few read anything low.

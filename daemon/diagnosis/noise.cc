@@ -35,9 +35,8 @@ void Noise::learn(const History::Log& round, const History& history) {
   own_.fade(20'000);
   for (auto& [where, tally] : shared_) tally.fade(where == kAll ? 5'000 : 500);
   for (const auto& record : round) {
-    ++(record->shared ? shared_[kAll] : own_).probes;
-    for (const Hop& hop : record->hops)
-      if (record->shared) ++shared_[hop.where].probes;
+    own_.probes += !record->shared;
+    if (record->shared) count_beside_jobs(*record, history);
 
     const History::Log& log = history.log(record->group.nodes[0], record->group.rail);
     const auto before = std::find_if(log.rbegin(), log.rend(), [&](const auto& earlier) {
@@ -61,10 +60,19 @@ void Noise::learn(const History::Log& round, const History& history) {
   }
 }
 
-void Noise::count_stray(const Record& record) {
-  ++(record.shared ? shared_[kAll] : own_).strays;
-  for (const Hop& hop : record.hops)
-    if (record.shared) ++shared_[hop.where].strays;
+// Only probes that follow good ones count, so that a lasting fault counts once.
+void Noise::count_beside_jobs(const Record& record, const History& history) {
+  const auto was_low = [&](int node) {
+    const History::Log& log = history.log(node, record.group.rail);
+    return !log.empty() && log.back()->is_low();
+  };
+  if (std::ranges::any_of(record.group.nodes, was_low)) return;
+  const auto count = [&](Tally& tally) {
+    ++tally.probes;
+    tally.strays += record.is_low();
+  };
+  count(shared_[kAll]);
+  for (const Hop& hop : record.hops) count(shared_[hop.where]);
 }
 
 void Noise::save(v1::DiagnosisState& state) const {

@@ -18,7 +18,7 @@ class Noise {
 
   // Call it before the round joins the history.
   void learn(const History::Log& round, const History& history);
-  void count_stray(const Record& record);
+  void count_stray(const Record& record) { own_.strays += !record.shared; }
 
   void save(v1::DiagnosisState& state) const;
   void restore(const v1::DiagnosisState& state);
@@ -33,6 +33,7 @@ class Noise {
     void fade(double memory);
   };
 
+  void count_beside_jobs(const Record& record, const History& history);
   static int family(bool inside, bool loaded) { return inside ? 0 : 1 + loaded; }
 
   std::array<double, 3> scatter_{0.015, 0.015, 0.03};

@@ -10,7 +10,8 @@ namespace {
 // A healthy link reaches about 90% of its line rate; no protocol's overhead leaves under 70%.
 constexpr double kUsualShareOfLine = 0.9;
 constexpr double kLeastShareOfLine = 0.7;
-// Rings of two and of three nodes differ by no more than this.
+constexpr int kAnySize = 1 << 30;
+// A ring of three nodes reaches at least this share of what a pair does.
 constexpr double kRingSizeMargin = 0.93;
 
 // The middle of the fastest sizeable cluster, since some parts may be faulty from the start.
@@ -98,9 +99,12 @@ double Norms::learnt(const Shape& shape) const {
     return found == norms_.end() ? 0 : found->second.value;
   };
   if (shape.rail == kAll) return value(shape);
+  // A pair within a leaf is no slower than a ring of three, or than a pair across leaves.
   Shape other = shape;
   other.size = shape.size == 2 ? 3 : 2;
-  return std::max(value(shape), kRingSizeMargin * value(other));
+  if (shape.size > 2) return std::max(value(shape), kRingSizeMargin * learnt(other));
+  const Shape across{Reach::kUplink, shape.hardware, shape.rail, 0, kAnySize, 1};
+  return std::max({value(shape), value(other), shape.reach == Reach::kLeaf ? carried(across) : 0});
 }
 
 double Norms::line_rate(const Shape& shape) const {

@@ -2,8 +2,8 @@
 
 #include <cmath>
 #include <compare>
-#include <cstddef>
 #include <cstdint>
+#include <utility>
 
 namespace weft::diagnosis {
 
@@ -36,13 +36,10 @@ struct Part {
   bool on_rail(int rail) const { return index == kAll || index == rail; }
 };
 
-struct PartHash {
-  std::size_t operator()(const Part& part) const {
-    std::size_t hash = static_cast<std::size_t>(part.kind);
-    for (const int field : {part.where, part.index, part.other}) hash = hash * 1'000'003 + field;
-    return hash;
-  }
-};
+template <typename Hasher>
+Hasher AbslHashValue(Hasher hasher, const Part& part) {
+  return Hasher::combine(std::move(hasher), part.kind, part.where, part.index, part.other);
+}
 
 // The part as an operator knows it. Parts with the same one need not be told apart.
 inline Part as_reported(const Part& part) {

@@ -105,6 +105,9 @@ void Planner::fill(const std::vector<const Question*>& questions, double clock, 
       control_rails.insert(part.index == kAll ? fleet_.rails().front() : part.index);
   }
   for (const Question* question : questions) {
+    // The rivals in a standing tie make do with the room that there is.
+    if (question->avoid && question->pace == Question::Pace::kWhenDue)
+      efforts_.at(question->part).is_due = false;
     if (tried.erase(question->part) == 0) continue;
     Effort& effort = efforts_.at(question->part);
     const bool at_once = question->pace == Question::Pace::kAtOnce && effort.at_once < kTriesAtOnce;

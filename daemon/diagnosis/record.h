@@ -53,8 +53,9 @@ struct Record {
 
   // What has become of it, if it is low.
   std::optional<Part> blamed;
-  bool settled = false;  // a finding explains it, for good
-  bool tied = false;     // a finding that names no part speaks for it
+  bool settled = false;   // a finding explains it, for good
+  bool tied = false;      // a finding that names no part speaks for it
+  bool is_stray = false;  // nothing explained it after the latest round
   bool counted_as_stray = false;
   float credit = 0;  // the log odds that its best explanation so far earns from it
 
