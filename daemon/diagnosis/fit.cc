@@ -166,7 +166,8 @@ class Fitter {
     if (intermittent && !is_truly_intermittent(fit)) return;
     // Many hits can outweigh a few plain misses, but cannot make the fault a steady one.
     fit.intermittent |= level < kMild && part_.kind != Kind::kPair &&
-                        part_.kind != Kind::kCapacity && fit.misses.size() * 12 > fit.hits.size();
+                        part_.kind != Kind::kCapacity &&
+                        fit.misses.size() * (part_.in_one_node() ? 64 : 12) > fit.hits.size();
     best_ = std::move(fit);
   }
 

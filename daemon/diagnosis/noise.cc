@@ -32,6 +32,7 @@ double Noise::stray_rate_beside_jobs(const Record& record) const {
 // Scatter comes from the step between a NIC's successive readings, which neither a standing
 // fault nor a slow decline inflates.
 void Noise::learn(const History::Log& round, const History& history) {
+  std::array<bool, 3> has_news{};
   own_.fade(20'000);
   for (auto& [where, tally] : shared_) tally.fade(where == kAll ? 5'000 : 500);
   for (const auto& record : round) {
@@ -44,16 +45,17 @@ void Noise::learn(const History::Log& round, const History& history) {
     });
     if (before == log.rend() || !is_measured(std::min(record->level, (*before)->level))) continue;
     // Retests of a low reading are chosen to differ from it.
-    if ((*before)->is_low() && !record->loaded) continue;
+    if ((*before)->is_open() && !record->loaded) continue;
     const double step = std::log(record->bandwidth / record->expected) -
                         std::log((*before)->bandwidth / (*before)->expected);
-    steps_[family(record->group.inside(), record->loaded)].push_back(
-        static_cast<float>(std::abs(step)));
+    const int kind = family(record->group.inside(), record->loaded);
+    steps_[kind].push_back(static_cast<float>(std::abs(step)));
+    has_news[kind] = true;
   }
   for (std::size_t i = 0; i < steps_.size(); ++i) {
     std::vector<float>& steps = steps_[i];
     if (steps.size() > kStepsKept) steps.erase(steps.begin(), steps.end() - kStepsKept);
-    if (steps.size() < kFewestSteps) continue;
+    if (!has_news[i] || steps.size() < kFewestSteps) continue;
     // The median step of normal noise is 0.95 deviations. One round cannot move it far, as a
     // round in which everything slows is a step for all.
     scatter_[i] = std::clamp(median(steps) / 0.95, kLeastScatter, 1.25 * scatter_[i]);

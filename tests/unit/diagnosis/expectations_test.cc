@@ -94,6 +94,15 @@ TEST(Expectations, KeepOtherHardwareApart) {
   EXPECT_THAT(cluster.ever_found, IsEmpty());
 }
 
+TEST(Noise, IsNotInflatedByAStandingFault) {
+  Cluster cluster({.nodes = 128, .per_leaf = 16, .rails = 4, .noise = 0.005}, 60);
+  cluster.run_for(30);
+  cluster.fabric.defects = {{v1::PART_FLEET, -1, -1, 0.3}};
+  cluster.run_for(600);
+  for (const v1::Expectation& expectation : cluster.diagnoser.expectations())
+    EXPECT_LT(expectation.noise(), 0.02) << expectation.shape();
+}
+
 TEST(Noise, SpellsOfLowReadingsRaiseNoFinding) {
   for (unsigned seed = 0; seed < 12; ++seed) {
     Cluster cluster({.nodes = seed % 2 == 0 ? 8 : 16, .rails = 1 + int(seed / 2 % 2)},
