@@ -11,7 +11,7 @@ build:
 test: build
 	@scripts/install-packages lab test
 	ctest --test-dir build --output-on-failure --no-tests=error --parallel "$$(nproc)"
-	$(PYTEST) tests/bench
+	$(PYTEST) tests/bench tests/unit
 	$(PYTEST) tests/e2e
 
 lint: build

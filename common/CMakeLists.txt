@@ -1,5 +1,5 @@
 weft_library(weft_common
-  SOURCES process.cc text.cc
+  SOURCES nccl_tuning.cc process.cc text.cc
   PUBLIC absl::strings fmt::fmt Threads::Threads
   PRIVATE protobuf::libprotobuf)
 

@@ -119,6 +119,12 @@ std::optional<int> Process::wait(int timeout_ms) {
   return status_;
 }
 
+bool Process::is_stopped() const {
+  siginfo_t change{};
+  return !status_ && waitid(P_PID, pid_, &change, WSTOPPED | WNOHANG | WNOWAIT) == 0 &&
+         change.si_pid != 0;
+}
+
 bool Process::gone() {
   if (!wait(0)) return false;
   pid_t reaped = 0;

@@ -46,6 +46,8 @@ class Process {
   // The wait status, or nothing if the child still runs after the time-out (-1: no time-out).
   // What is left of its group is killed with it.
   std::optional<int> wait(int timeout_ms);
+  // By a signal such as SIGSTOP.
+  bool is_stopped() const;
   // Whether the child has ended, and so have those of its group that it left to a subreaper.
   bool gone();
 

@@ -6,8 +6,8 @@
 #include <CLI/CLI.hpp>
 #include <csignal>
 
-#include "common/node_name.h"
 #include "common/options.h"
+#include "common/text.h"
 #include "daemon/admin.h"
 #include "daemon/agent/agent.h"
 #include "daemon/controller/controller.h"
@@ -84,8 +84,13 @@ int run(int argc, char** argv) {
   agent::Options agent_options;
   node::Options inventory_options;
   HoldOptions hold_options;
-  const CLI::App* controller = add_controller(app, controller_options);
-  const CLI::App* agent = add_agent(app, agent_options);
+  CLI::App* controller = add_controller(app, controller_options);
+  CLI::App* agent = add_agent(app, agent_options);
+  bool check_only = false;
+  for (CLI::App* daemon : {controller, agent}) {
+    daemon->add_flag("--check-config", check_only, "Try the options and their files, and exit")
+        ->configurable(false);
+  }
   const CLI::App* hold = add_hold_command(
       app, "hold", "Keep probes off this node: until released, or while '-- COMMAND' runs",
       hold_options);
@@ -110,11 +115,9 @@ int run(int argc, char** argv) {
   if (*release) {
     node::release(hold_options.run_dir, hold_options.name);
   } else if (*controller) {
-    controller::run(controller_options);
+    (check_only ? controller::validate : controller::run)(controller_options);
   } else if (*agent) {
-    validate_name("node", agent_options.node.name);
-    if (!agent_options.switch_name.empty()) validate_name("switch", agent_options.switch_name);
-    agent::run(agent_options);
+    (check_only ? agent::validate : agent::run)(agent_options);
   } else if (*inventory) {
     fmt::print("{}", node::render(node::take_inventory(inventory_options)));
   }

@@ -3,6 +3,7 @@
 // How a probe sizes itself. Only its two ends are used as figures, so only they are timed at
 // length.
 
+#include <algorithm>
 #include <span>
 
 #include "bench_core/sweep/sampler.h"
@@ -26,7 +27,8 @@ inline bool is_top(std::span<const Rung> climbed) {
   const Rung& rung = climbed.back();
   const Rung& below = climbed[climbed.size() - 2];
   if (rung.seconds >= 0.25) return true;
-  if (rung.seconds < 20 * climbed.front().seconds) return false;  // still mostly latency
+  const double latency = std::ranges::min(climbed, {}, &Rung::seconds).seconds;
+  if (rung.seconds < 20 * latency) return false;  // still mostly latency
   // A small operation that took long may only have waited for a CPU, and one that was quick may
   // have fitted in a shaper's burst or a switch's buffer.
   if (rung.bytes < (256 << 10)) return rung.seconds >= 0.05;

@@ -54,7 +54,7 @@ Keyring::Keyring(const fs::path& data_dir, const fs::path& given)
 }
 
 void Keyring::create_if_new() const {
-  if (folder_.empty() || fs::exists(controller_file_)) return;
+  if (!is_new()) return;
   if (fs::create_directories(folder_)) fs::permissions(folder_, fs::perms::owner_all);
   if (!fs::exists(folder_ / kAuthorityFile)) {
     replace_private_file(folder_ / kAuthorityFile, make_authority());

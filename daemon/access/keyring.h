@@ -18,6 +18,7 @@ class Keyring {
 
   // On a first start, makes the authority and a file for each role.
   void create_if_new() const;
+  bool is_new() const { return !folder_.empty() && !std::filesystem::exists(controller_file_); }
 
   const std::filesystem::path& controller_file() const { return controller_file_; }
   // Replaces `file` in one step, readable by its owner alone.

@@ -9,6 +9,7 @@
 
 #include "common/channel/channel.h"
 #include "common/enum_name.h"
+#include "common/node_name.h"
 #include "common/options.h"
 #include "common/text.h"
 #include "daemon/agent/controller_link.h"
@@ -174,8 +175,16 @@ class Agent final : private OrderRun::Owner {
 
 }  // namespace
 
-void run(const Options& options) {
+void validate(const Options& options) {
+  validate_name("node", options.node.name);
+  if (!options.switch_name.empty()) validate_name("switch", options.switch_name);
+  Address::parse(options.controller, kControllerPort);
+  Address::parse(options.metrics, kAgentMetricsPort);
   require_usable(options.security);
+}
+
+void run(const Options& options) {
+  validate(options);
   // An MPI worker whose parent dies becomes our child, so that we can see it end.
   checked(prctl(PR_SET_CHILD_SUBREAPER, 1), "cannot adopt orphaned workers");
   EventLoop loop;

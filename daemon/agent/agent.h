@@ -17,6 +17,9 @@ struct Options {
   node::Options node;
 };
 
+// Throws what run() would about the options, and changes nothing.
+void validate(const Options& options);
+
 // Until SIGTERM or SIGINT.
 void run(const Options& options);
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "common/enum_name.h"
-#include "daemon/runtime/starvation.h"
 
 namespace weft::agent {
 
@@ -30,7 +29,7 @@ void Gauges::record(const TaskResult& result, double now) {
   ++path.outcomes.at(outcome);
   // Pairs of GPUs serve the diagnosis, and read lower than the whole ring does.
   if (!task.has_rail() && task.gpus_size() < gpus_) return;
-  if (outcome == v1::OUTCOME_OK && !was_starved(result.report)) {
+  if (outcome == v1::OUTCOME_OK) {
     path.rows = result.rows;
     path.succeeded_at = now;
   } else if (outcome >= v1::OUTCOME_HUNG && outcome <= v1::OUTCOME_WRONG_DATA) {

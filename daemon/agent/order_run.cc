@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "bench_core/sweep/spec.h"
+#include "common/nccl_tuning.h"
 
 namespace weft::agent {
 namespace {
@@ -34,6 +35,7 @@ bool is_usable(const Parts& parts, std::uint32_t index) {
 // The agent does not take the controller's word for any of this.
 void validate_task(const v1::Task& task, const v1::Inventory& inventory) {
   bench::validate(task.spec());
+  for (const auto& [name, value] : task.nccl_tuning()) validate_nccl_tuning(name, value);
   if (task.process_rank() >= task.process_count()) throw std::invalid_argument("no such rank");
   for (const auto gpu : task.gpus()) {
     if (!is_usable(inventory.gpus(), gpu)) {

@@ -58,6 +58,7 @@ std::uint64_t Worker::current_probe() const {
 
 void Worker::deliver(const v1::Gathered& gathered) {
   if (stopped_ || !std::exchange(waiting_, false)) return;
+  met_at_ = steady_now();
   if (phase_ != v1::PHASE_EXIT) enter(v1::PHASE_CONNECT);
   unsent_ += wire::frame(gathered);
   send_pending();
@@ -76,6 +77,7 @@ void Worker::receive() {
   ssize_t count = 0;
   while ((count = recv(socket_.get(), chunk.data(), chunk.size(), MSG_DONTWAIT)) > 0) {
     received_.append(chunk.data(), count);
+    was_frozen_ |= phase_ != v1::PHASE_LAUNCH && steady_now() - heard_at_ > 2 * kPlainlySilent;
     heard_at_ = steady_now();
   }
   if (count == 0 || errno != EAGAIN) socket_watch_.reset();
@@ -156,6 +158,7 @@ void Worker::end_task(const v1::Report& report) {
   tasks_.pop_front();
   rows_.clear();
   result.report.set_probe(result.task.probe());
+  result.report.set_active_seconds((steady_now() - met_at_).count());
   if (result.rows.empty()) return;
   result.report.set_latency_seconds(result.rows.front().time_seconds());
   result.report.set_bus_bandwidth(result.rows.back().bus_bandwidth());
@@ -170,12 +173,14 @@ void Worker::end_task(const v1::Report& report) {
 
 void Worker::stop(v1::Outcome outcome, const std::string& detail) {
   if (stopped_) return;
+  // Its peers hang if it is frozen, and that must not count against the fabric.
+  const bool frozen =
+      was_frozen_ || process_->is_stopped() || steady_now() - heard_at_ > kPlainlySilent;
   process_->kill();
   if (!tasks_.empty()) {
-    // Its peers hang if it is frozen, and that must not count against the fabric.
-    const bool frozen = outcome < v1::OUTCOME_ERROR && steady_now() - heard_at_ > kPlainlySilent;
-    end_task(frozen ? make_report(v1::OUTCOME_ERROR, "the worker process stopped running")
-                    : make_report(outcome, detail));
+    end_task(frozen && outcome < v1::OUTCOME_ERROR
+                 ? make_report(v1::OUTCOME_ERROR, "the worker process stopped running")
+                 : make_report(outcome, detail));
   }
   stopped_ = true;
   waiting_ = false;

@@ -85,6 +85,8 @@ class Worker {
   v1::Phase phase_ = v1::PHASE_LAUNCH;
   bool waiting_ = false;
   bool stopped_ = false;
+  bool was_frozen_ = false;  // it or the agent, since its ranks met
+  Instant met_at_ = steady_now();
   Instant heard_at_ = steady_now();
 
   EventLoop::Timer deadline_{setting_.loop};

@@ -57,6 +57,7 @@ std::unique_ptr<Process> launch_worker(node::Lease& lease, v1::Backend backend,
                                   {STDOUT_FILENO, output.get()},
                                   {STDERR_FILENO, output.get()},
                                   {wire::kAgentFd, socket}}};
+  for (const auto& [name, value] : tasks.front().nccl_tuning()) command.environment[name] = value;
   if (backend == v1::BACKEND_MPI) command.arguments = {sibling_program("weft-pmix"), scratch};
   auto process = lease.start(command);
   if (!process) throw std::runtime_error("the node has turned busy");

@@ -2,9 +2,6 @@
 
 #include <algorithm>
 
-#include "common/enum_name.h"
-#include "daemon/runtime/starvation.h"
-
 namespace weft::controller {
 namespace {
 
@@ -12,6 +9,9 @@ constexpr const char* kDiagnosisKey = "diagnosis";
 constexpr const char* kProfilesKey = "healthy-nodes";
 // A node that reads lower may be at the start of a fault that is not yet named.
 constexpr double kPlainlyHealthy = 0.95;
+
+// Ranks that waited this much for a CPU may have measured their hosts, not the fabric.
+constexpr double kStarvedRatio = 0.4;
 
 using Kind = diagnosis::Reading::Kind;
 
@@ -30,10 +30,11 @@ diagnosis::NodeInfo describe_node(const Node& node) {
 diagnosis::Reading reading_of(const GroupResult& result) {
   switch (result.outcome) {
     case v1::OUTCOME_OK:
-      if (std::ranges::any_of(result.reports, was_starved)) {
-        return {Kind::kNoEvidence, 0, "its workers were starved of CPU time"};
-      }
-      return {Kind::kMeasured, result.reports.front().bus_bandwidth()};
+      return {.kind = Kind::kMeasured,
+              .bus_bandwidth = result.reports.front().bus_bandwidth(),
+              .starved = std::ranges::any_of(result.reports, [](const v1::Report& report) {
+                return report.starved_ratio() > kStarvedRatio;
+              })};
     case v1::OUTCOME_HUNG:
     case v1::OUTCOME_FAILED:
       return {Kind::kFailed, 0, result.detail};
@@ -60,7 +61,10 @@ void remember_reading(Node& node, const Group& group, const v1::Report& report, 
 
 }  // namespace
 
-bool is_evidence(const GroupResult& result) { return reading_of(result).kind != Kind::kNoEvidence; }
+bool is_evidence(const GroupResult& result) {
+  const diagnosis::Reading reading = reading_of(result);
+  return reading.kind != Kind::kNoEvidence && !reading.starved;
+}
 
 Assessor::Assessor(Fleet& fleet, Store& store)
     : fleet_(fleet),
@@ -132,6 +136,7 @@ void Assessor::observe(const std::vector<Group>& groups, const std::vector<Group
     const diagnosis::Reading& reading = readings.emplace_back(reading_of(result));
     for (size_t rank = 0; rank < group.members.size(); ++rank) {
       Node& node = *group.members[rank].node;
+      if (reading.starved) node.trouble = "its workers were starved of CPU time";
       if (reading.kind == Kind::kNoEvidence) {
         if (result.outcome != v1::OUTCOME_GAVE_WAY) node.trouble = reading.detail;
       } else if (group.rail || group.members[rank].gpus.size() == node.usable_gpus().size()) {

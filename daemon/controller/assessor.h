@@ -32,6 +32,7 @@ class Assessor {
   const diagnosis::Diagnoser& diagnoser() const { return diagnoser_; }
   // Trouble that no probe has confirmed.
   std::vector<v1::Cause> signs(const Node& node) const { return causes_.signs(node.name); }
+  double started_at() const { return started_at_; }
   const Ledger& ledger() const { return ledger_; }
 
  private:
@@ -40,6 +41,7 @@ class Assessor {
   void update_findings();
   bool save();
 
+  const double started_at_ = unix_now();
   Fleet& fleet_;
   Store& store_;
   diagnosis::Diagnoser diagnoser_;
@@ -51,7 +53,7 @@ class Assessor {
   std::set<std::string> unsaved_readings_;
 };
 
-// Whether a result says anything about the fabric.
+// Whether a result can be taken at its word about the fabric.
 bool is_evidence(const GroupResult& result);
 
 }  // namespace weft::controller

@@ -29,6 +29,19 @@ std::uint64_t reserve_probe_ids(size_t count) {
   return std::exchange(next, next + count);
 }
 
+// Ranks also hang on a peer whose start was held up on the management network.
+void excuse_late_start(const Group& group, GroupResult& result) {
+  constexpr double kShortestHangSeconds = 2;
+  for (size_t rank = 0; rank < group.members.size() && result.outcome == v1::OUTCOME_HUNG; ++rank) {
+    const v1::Report& report = result.reports[rank];
+    if (report.outcome() == v1::OUTCOME_CANCELLED &&
+        report.active_seconds() < kShortestHangSeconds) {
+      result.outcome = v1::OUTCOME_ERROR;
+      result.detail = group.members[rank].node->name + ": it heard from the controller too late";
+    }
+  }
+}
+
 }  // namespace
 
 Group Group::on_rail(const std::vector<Node*>& nodes, int rail) {
@@ -91,6 +104,7 @@ void Batch::send_orders() {
     task.set_gated(approaching_.contains(index));
     task.set_controls(group.controls);
     *task.mutable_spec() = setting_.spec;
+    *task.mutable_nccl_tuning() = setting_.nccl_tuning;
     for (size_t rank = 0; rank < group.members.size(); ++rank) {
       const auto& [node, gpus] = group.members[rank];
       task.set_process_rank(rank);
@@ -216,7 +230,9 @@ void Batch::record(Seat seat, v1::Report report) {
       report.outcome() == v1::OUTCOME_OK || report.outcome() == v1::OUTCOME_WRONG_DATA;
   result.reports[seat.rank] = std::move(report);
   if (!ran_to_the_end) cancel_group(seat.group);
-  if (++progress.reported == result.reports.size() && --unfinished_ == 0) finish();
+  if (++progress.reported < result.reports.size()) return;
+  excuse_late_start(groups_[seat.group], result);
+  if (--unfinished_ == 0) finish();
 }
 
 void Batch::cancel_group(size_t group) {

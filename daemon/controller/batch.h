@@ -41,6 +41,7 @@ class Batch {
     v1::SweepSpec spec;
     bool on_demand = false;
     bool forced = false;
+    google::protobuf::Map<std::string, std::string> nccl_tuning;
     std::function<void(const Group&, v1::Measurement)> on_row;
     // Never called from within another call, and it may destroy the batch.
     std::function<void(std::vector<Group>, std::vector<GroupResult>)> on_done;

@@ -32,8 +32,17 @@ void reload_topology(Core& core) {
 
 }  // namespace
 
+void validate(const Options& options) {
+  Address::parse(options.listen, kControllerPort);
+  Address::parse(options.metrics, kControllerMetricsPort);
+  if (!options.topology.empty()) read_topology(options.topology);
+  if (options.security.insecure) return require_usable(options.security);
+  const access::Keyring keyring(options.data_dir, options.security.credentials);
+  if (!keyring.is_new()) read_credentials(keyring.controller_file());
+}
+
 void run(const Options& options) {
-  const Address metrics_address = Address::parse(options.metrics, kControllerMetricsPort);
+  validate(options);
   EventLoop loop;
   Listener listener(loop, Address::parse(options.listen, kControllerPort));
   Core core(loop, options);
@@ -60,7 +69,7 @@ void run(const Options& options) {
     acceptor->HandleNewConnection(&connection);
   });
 
-  const MetricsServer metrics(loop, metrics_address,
+  const MetricsServer metrics(loop, Address::parse(options.metrics, kControllerMetricsPort),
                               [&](Scrape& scrape) { collect_fleet(scrape, core); });
   if (options.security.insecure) spdlog::warn("--insecure: anyone who can connect is an operator");
   spdlog::info("controller listens on port {} and serves metrics on port {}", listener.port(),

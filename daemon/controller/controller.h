@@ -16,6 +16,9 @@ struct Options {
   Security security;
 };
 
+// Throws what run() would about the options, and changes nothing.
+void validate(const Options& options);
+
 // Until SIGTERM or SIGINT.
 void run(const Options& options);
 

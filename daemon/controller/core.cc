@@ -1,6 +1,5 @@
 #include "daemon/controller/core.h"
 
-#include "common/channel/channel.h"
 #include "daemon/controller/status.h"
 
 namespace weft::controller {
@@ -9,10 +8,8 @@ namespace {
 constexpr Seconds kAccessReview{1};
 
 std::optional<access::Keyring> keyring_for(const Options& options) {
-  if (!options.security.insecure)
-    return access::Keyring(options.data_dir, options.security.credentials);
-  require_usable(options.security);
-  return std::nullopt;
+  if (options.security.insecure) return std::nullopt;
+  return access::Keyring(options.data_dir, options.security.credentials);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <unordered_set>
 
 #include "common/text.h"
@@ -65,21 +66,29 @@ v1::NodeStatus node_status(const Node& node, const Assessor& assessor, bool is_a
   for (const v1::Cause& sign : signs) status.add_notes(sign.text());
   note_blind_spots(status, node);
 
-  const double age = now - status.measured_at();
+  // The diagnosis knows which readings were evidence, but only since the controller started.
+  const bool has_verdict = health.verdict != diagnosis::Verdict::kUnmeasured;
+  const bool was_healthy =
+      !status.readings().empty() &&
+      std::ranges::all_of(status.readings(), [&](const auto& reading) {
+        return reading.bus_bandwidth() > 0 && reading.time() < assessor.started_at();
+      });
+  const double age = std::abs(now - (has_verdict ? health.measured_at : status.measured_at()));
   if (!node.online()) {
     status.set_state(v1::NODE_STATE_OFFLINE);
   } else if (is_accused) {
     status.set_state(v1::NODE_STATE_FAULTY);
   } else if (health.verdict == diagnosis::Verdict::kSuspect || !signs.empty()) {
     status.set_state(v1::NODE_STATE_SUSPECT);
-  } else if (health.verdict == diagnosis::Verdict::kUnmeasured || is_overdue(node, age, interval)) {
+  } else if (!(has_verdict || was_healthy) || is_overdue(node, age, interval)) {
     status.set_state(v1::NODE_STATE_UNKNOWN);
     status.add_notes(status.measured_at() == 0 ? "not measured yet"
                                                : "last measured " + format_duration(age) + " ago");
   } else {
     status.set_state(v1::NODE_STATE_HEALTHY);
   }
-  if (!node.trouble.empty()) status.add_notes("latest probe was no evidence: " + node.trouble);
+  if (!node.trouble.empty() && status.state() != v1::NODE_STATE_HEALTHY)
+    status.add_notes("latest probe was no evidence: " + node.trouble);
   return status;
 }
 

@@ -53,7 +53,8 @@ struct Reading {
   enum class Kind { kMeasured, kFailed, kWrongData, kNoEvidence };
   Kind kind = Kind::kNoEvidence;
   double bus_bandwidth = 0;
-  std::string detail;  // such as the phase in which it hung
+  std::string detail;    // such as the phase in which it hung
+  bool starved = false;  // of CPU time: the figure is a lower bound, which can only acquit
 };
 
 enum class Verdict { kUnmeasured, kHealthy, kSuspect, kFaulty };

@@ -167,6 +167,7 @@ Expectations::Judged Expectations::judge(const Round& round, const std::vector<R
     record->shared &= is_measured(*level);  // traffic slows a probe, but does not break it
     record->noise = static_cast<float>(noise_.scatter(record->group.inside(), record->loaded));
     record->stray_rate = static_cast<float>(std::clamp(noise_.stray_rate(), 0.01, 0.15));
+    if (readings[i].starved && record->is_low()) continue;
     if (record->is_low()) record->detail = printable(readings[i].detail.substr(0, 200));
     judged.records.push_back(std::move(record));
   }

@@ -1,5 +1,8 @@
 #include "daemon/runtime/event_loop.h"
 
+// Timers need no better than milliseconds, which epoll's own time-out gives without a descriptor.
+#define ASIO_DISABLE_TIMERFD
+
 #include <asio/io_context.hpp>
 #include <asio/posix/stream_descriptor.hpp>
 #include <asio/post.hpp>

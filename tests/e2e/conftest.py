@@ -25,7 +25,7 @@ def wind_up(cluster):
     names = list(cluster.processes)
     cluster.stop_all()
     for name in names:
-        if name != "prometheus":
+        if name == "controller" or name[1:].isdigit():
             print(f"--- {name}\n{cluster.log(name)[-5000:]}")
     wait_for("every worker to end", lambda: not workers(), 5)
 

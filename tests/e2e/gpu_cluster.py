@@ -1,6 +1,7 @@
 """A cluster of stand-in GPU nodes, on the real NCCL backend."""
 
 import json
+import shutil
 import subprocess
 
 from standin_node import StandinNode, write
@@ -44,6 +45,15 @@ class GpuCluster(Cluster):
         self.await_healthy(len(self.nodes))
         self.await_baseline()
         return self
+
+    def replace(self, name, model, slower_by):
+        """Another machine takes over the name."""
+        self.stop(name)
+        shutil.rmtree(self.run_dir(name))
+        shape = {"gpus": 2, "nics": 2, "gbps": LINE_GBPS / slower_by, "model": model}
+        self.nodes[name] = StandinNode(self.directory / f"{name}-new", f"{name}-new", **shape)
+        write(self.nodes[name].folder / "bandwidth", 25e6 / slower_by)
+        self.start_node(name)
 
     def plant(self, name, fault, gpu=None):
         """On one GPU, or on all of the node's."""

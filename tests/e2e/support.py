@@ -102,6 +102,15 @@ class Loopback(Cluster):
 
         wait_for(f"{count} measured nodes", look)
 
+    def call(self, method, credentials=None, message=b""):
+        """The raw reply to one gRPC call, made by curl so that no check of Weft's client helps."""
+        command = ["curl", "-sik", "--noproxy", "*", "--http2", "-m", "10", "--data-binary", "@-"]
+        command += ["-H", "content-type: application/grpc", "-H", "te: trailers"]
+        command += ["--cert", credentials] if credentials else []
+        command.append(f"https://127.0.0.1:{self.port}/weft.v1.{method}")
+        frame = b"\0" + len(message).to_bytes(4, "big") + message
+        return subprocess.run(command, input=frame, capture_output=True).stdout
+
     def weftd(self, *arguments):
         return subprocess.run(
             ["weftd", *arguments],

@@ -1,6 +1,7 @@
 """Who is let in, and what they may do."""
 
 import os
+import re
 import shutil
 import socket
 import stat
@@ -9,9 +10,16 @@ import time
 from pathlib import Path
 
 import pytest
-from support import ENDLESS, scrape, start_sweep, workers
+from support import ENDLESS, ROOT, scrape, start_sweep, workers
 from weftlab.cluster import NO_CREDENTIALS, wait_for
 
+METHODS = [
+    f"{service}/{method}"
+    for service, body in re.findall(
+        r"service (\w+) \{(.*?)\n\}", (ROOT / "proto/weft/v1/services.proto").read_text(), re.S
+    )
+    for method in re.findall(r"rpc (\w+)", body)
+]
 VIEWING = [["status"], ["explain"], ["baseline"], ["topology"]]
 OPERATING = [["check"], ["sweep"], ["baseline", "accept"], ["pause"], ["resume"], ["forget", "x"]]
 
@@ -100,24 +108,25 @@ def test_each_call_with_each_kind_of_credentials(loopback):
 
 @pytest.mark.parametrize("kind", ["none", "expired", "valid"])
 def test_the_controller_itself_checks_certificates(loopback, kind):
-    """Weft's own client would refuse these before it dialled, so curl makes the calls."""
     loopback.start_controller()
-    options = []
+    path = None
     if kind != "none":
         path = issue(loopback, "operator", "--valid-for", "1ms" if kind == "expired" else "1h")
-        options = ["--cert", path]
     if kind == "expired":
         wait_for("it to expire", lambda: not is_let_in(loopback, ["status"], path))
-    calls = ["Status", "Check", "Sweep", "Baseline", "Pause", "Forget", "Topology"]
-    for call in [*(f"Operator/{name}" for name in calls), "Agents/Connect"]:
-        reply = subprocess.run(
-            ["curl", "-sik", "--noproxy", "*", "--http2", "-m", "10", *options]
-            + ["-H", "content-type: application/grpc", "-H", "te: trailers", "--data-binary", "@-"]
-            + [f"https://127.0.0.1:{loopback.port}/weft.v1.{call}"],
-            input=bytes(5),
-            capture_output=True,
-        )
-        assert (b"HTTP/2 200" in reply.stdout) == (kind == "valid"), call
+    for method in METHODS:
+        assert (b"HTTP/2 200" in loopback.call(method, path)) == (kind == "valid"), method
+
+
+def test_no_method_serves_a_role_that_it_is_not_for(loopback):
+    """From the service definitions, so that a new method cannot be forgotten."""
+    loopback.start_controller()
+    revoked = issue(loopback, "operator")
+    admin(loopback, "revoke", revoked)
+    for method in METHODS:
+        stranger = loopback.credentials("operator" if method == "Agents/Connect" else "agent")
+        for credentials in stranger, revoked:
+            assert b"grpc-status: 7" in loopback.call(method, credentials), method
 
 
 def test_operators_actions_are_logged_by_name(loopback):

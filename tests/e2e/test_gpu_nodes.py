@@ -175,8 +175,7 @@ def test_a_node_that_missed_its_turn_is_probed_as_soon_as_it_is_free(gpus):
 def test_a_paused_node_is_out_of_rounds_and_alerts_but_can_be_checked(gpus):
     gpus.create(4).launch_healthy(interval="1s")
     assert gpus.weft("pause", "--nodes", "g3").returncode == 0
-    gpus.stop("controller")
-    gpus.start_controller("--interval", "1s")
+    gpus.restart_controller()
     wait_for("the agents", lambda: "offline" not in gpus.states().values())
     gpus.plant("g3", "slow-net 0.5", gpu=0)
     before = gpus.node("g3")

@@ -94,8 +94,7 @@ def test_check_explain_restart_and_accept(make_lab):
 
     before = json.loads(lab.weft("baseline", "--json").stdout)
     lab.processes["controller"].kill()
-    lab.stop("controller")
-    lab.start_controller("--interval", "1h", "--topology", str(lab.topology))
+    lab.restart_controller()
     assert [(f["id"], f["node"]) for f in lab.status()["findings"]] == [(finding["id"], "n3")]
     assert json.loads(lab.weft("baseline", "--json").stdout) == before
     wait_for("the agents", lambda: "offline" not in lab.states().values())

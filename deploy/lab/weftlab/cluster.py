@@ -59,6 +59,7 @@ class Cluster:
         self.directory = directory
         self.host = host
         self.port = 0  # any free one, at first
+        self.controller_options: Sequence[str] = ()
         self.processes: dict[str, subprocess.Popen[bytes]] = {}
         directory.mkdir(parents=True, exist_ok=True)
 
@@ -105,11 +106,17 @@ class Cluster:
     def metrics_port(self, name: str) -> int:
         return int(self.await_log(name, r"serves metrics on port (\d+)")[1])
 
-    def start_controller(self, *options: str) -> None:
+    def start_controller(self, *options: str, extra: Mapping[str, str] = {}) -> None:
+        self.controller_options = options
         places = ["--listen", f"{self.host}:{self.port}", "--metrics", f"{self.host}:0"]
         places += ["--data-dir", str(self.directory / "data")]
-        self.start("controller", ["weftd", "controller", *places, *options], NO_CREDENTIALS)
+        command = ["weftd", "controller", *places, *options]
+        self.start("controller", command, {**NO_CREDENTIALS, **extra})
         self.port = int(self.await_log("controller", r"listens on port (\d+)")[1])
+
+    def restart_controller(self, extra: Mapping[str, str] = {}) -> None:
+        self.stop("controller")
+        self.start_controller(*self.controller_options, extra=extra)
 
     def run_dir(self, node: str) -> Path:
         return self.directory / "run" / node
@@ -153,12 +160,12 @@ class Cluster:
 
     def await_baseline(self) -> None:
         def look() -> bool:
-            # A shape that occurred only while the first agents connected never settles.
+            # A check ends when the planner wants no more rounds, calibration included.
+            self.weft("check")
             shapes = json.loads(self.weft("baseline", "--json").stdout)["expectations"]
-            learning = sum(shape["probes"] for shape in shapes if not shape["settled"])
-            return 8 * learning < sum(shape["probes"] for shape in shapes)
+            return any(shape["settled"] for shape in shapes)
 
-        wait_for("the expectations to stand", look, 120)
+        wait_for("the expectations to stand", look)
 
     def stop(self, name: str) -> int:
         process = self.processes.pop(name)

@@ -1,0 +1,91 @@
+#!/usr/bin/python3
+"""Times how quickly a job gets its node: by a hold in the lab, and by polling for a Slurm job.
+
+Each is timed until the node's workers are gone, beside the time that weftd takes just to start.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import random
+import select
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+sys.path.append(str(ROOT / "deploy" / "lab"))
+
+from weftlab.cluster import Lab, wait_for  # noqa: E402
+from weftlab.fabric import Fabric  # noqa: E402
+from weftlab.isolation import is_isolated, run_isolated  # noqa: E402
+
+NODE = "n0"
+
+
+def time_eviction(lab: Lab, claim: Callable[[], object], release: Callable[[], object]) -> float:
+    """Claims the node at a random moment of a probe."""
+    while True:
+        wait_for("a worker", lambda: lab.workers_on(NODE))
+        time.sleep(random.uniform(0, 0.4))
+        try:
+            workers = [os.pidfd_open(pid) for pid in lab.workers_on(NODE)]
+        except ProcessLookupError:
+            continue
+        if workers:
+            break
+    began = time.perf_counter()
+    claim()
+    for worker in workers:
+        select.select([worker], [], [])
+        os.close(worker)
+    elapsed = time.perf_counter() - began
+    release()
+    return elapsed
+
+
+def report(what: str, seconds: list[float]) -> None:
+    ms = sorted(1000 * each for each in seconds)
+    p99 = ms[-(len(ms) // 100) - 1]
+    print(f"{what:34} median {statistics.median(ms):6.1f}  p99 {p99:6.1f}  most {ms[-1]:6.1f} ms")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--programs", type=Path, default=ROOT / "build" / "bin")
+    parser.add_argument("--holds", type=int, default=200)
+    args = parser.parse_args()
+    if not is_isolated():
+        return run_isolated([sys.executable, *sys.argv])
+
+    lab = Lab(args.programs.resolve(), Path("/run/bench"), Fabric(nodes=8, rails=2, mbits=200))
+    lab.start_all("100ms", prometheus=False)
+    step = lab.directory / "spool" / f"{NODE}_1.0"
+    step.parent.mkdir()
+    lab.stop(NODE)
+    lab.start_node(NODE, "--slurm-spool", str(step.parent), "--slurm-prolog-holds")
+    lab.await_healthy(lab.fabric.nodes)
+    starts = []
+
+    def weftd(verb: str) -> None:
+        subprocess.run([lab.programs / "weftd", verb, "job", "--run-dir", lab.run_dir(NODE)], check=True)
+
+    def release() -> None:
+        began = time.perf_counter()
+        weftd("release")
+        starts.append(time.perf_counter() - began)
+
+    holds = [time_eviction(lab, lambda: weftd("hold"), release) for _ in range(args.holds)]
+    report("weftd hold", holds)
+    report("weftd release (start-up alone)", starts)
+    polls = [time_eviction(lab, step.touch, step.unlink) for _ in range(args.holds // 8)]
+    report("a Slurm job, found by polling", polls)
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
