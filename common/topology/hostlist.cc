@@ -131,9 +131,10 @@ std::string fold_hostlist(std::vector<std::string> names) {
       const NumberedName low = split_number(names[i]);
       if (low.digits.empty() || low.stem != stem) break;
       NumberedName high = low;
-      while (++i < names.size() &&
-             names[i] == fmt::format("{}{:0{}}", stem, high.value + 1, low.digits.size()))
-        high = split_number(names[i]);
+      const auto next = [&] {
+        return fmt::format("{}{:0{}}", stem, high.value + 1, low.digits.size());
+      };
+      for (++i; i < names.size() && names[i] == next(); ++i) high = split_number(names[i]);
       ranges.push_back(high.value == low.value ? std::string(low.digits)
                                                : fmt::format("{}-{}", low.digits, high.digits));
     }

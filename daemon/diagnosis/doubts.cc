@@ -79,8 +79,8 @@ Doubts::Streak Doubts::extended(const Part& part, const Fit& fit) const {
   const auto found = streaks_.find(part);
   if (found != streaks_.end() && fit.onset().round <= found->second.last_round)
     streak = found->second;
-  for (auto hit = fit.hits.rbegin(); hit != fit.hits.rend(); ++hit) {
-    const Record& record = *hit->record;
+  for (std::size_t i = fit.hits.size(); i > 0; --i) {
+    const Record& record = *fit.hits[i - 1].record;
     if (record.round <= streak.last_round) continue;
     streak.last_round = record.round;
     ++streak.rounds;

@@ -61,7 +61,7 @@ std::vector<int> Draft::candidates(int node, bool near) {
   const auto sample = [&](const std::vector<int>& from) {
     const std::size_t start = random_();
     const bool all = std::ssize(from) <= kPartnersWeighed;
-    for (int i = 0; i < std::min<int>(kPartnersWeighed, std::ssize(from)); ++i)
+    for (std::size_t i = 0; i < std::min<std::size_t>(kPartnersWeighed, from.size()); ++i)
       found.push_back(from[(all ? start + i : random_()) % from.size()]);
   };
   sample(alike);

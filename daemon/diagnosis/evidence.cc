@@ -1,5 +1,7 @@
 #include "daemon/diagnosis/evidence.h"
 
+#include "daemon/diagnosis/statistics.h"
+
 namespace weft::diagnosis {
 namespace {
 
@@ -62,7 +64,7 @@ std::vector<v1::Evidence> evidence_for(const Fit& fit, const History& history, c
       if (good != log.end() && shown.size() < kProofShown) shown.push_back(good->get());
     }
   }
-  std::ranges::stable_sort(shown, {}, &Record::round);
+  sort_by(shown, [](const Record* record) { return record->round; });
   std::vector<v1::Evidence> evidence;
   evidence.reserve(shown.size());
   for (const Record* record : shown) evidence.push_back(to_evidence(*record, fleet));

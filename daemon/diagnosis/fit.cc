@@ -202,8 +202,7 @@ std::optional<Fit> fit_part(const Part& part, const std::vector<Record*>& lows,
     sightings.push_back({&record, headroom});
     return true;
   });
-  std::ranges::stable_sort(sightings, std::greater{},
-                           [](const Sighting& seen) { return seen.record->round; });
+  sort_by(sightings, [](const Sighting& seen) { return -seen.record->round; });
   Fitter fitter(part, sightings, history, prior_odds(part, fleet));
   for (const double level : levels_to_try(sightings)) fitter.try_level(level);
   return std::move(fitter).best();

@@ -116,7 +116,7 @@ void Fleet::place_nodes() {
       const int size = switches_[where].size;
       if (!above.empty() && (size == std::ssize(leaves) || size == switches_[above.back()].size))
         continue;
-      switches_[where].tier = std::max<int>(switches_[where].tier, std::ssize(above));
+      switches_[where].tier = std::max(switches_[where].tier, static_cast<int>(above.size()));
       switches_[where].nodes.push_back(id);
       above.push_back(where);
     }

@@ -82,7 +82,7 @@ void Noise::save(v1::DiagnosisState& state) const {
 }
 
 void Noise::restore(const v1::DiagnosisState& state) {
-  for (int i = 0; i < std::min<int>(state.noise_size(), std::ssize(scatter_)); ++i)
+  for (int i = 0; i < state.noise_size() && i < std::ssize(scatter_); ++i)
     scatter_[i] = std::max(kLeastScatter, state.noise(i));
 }
 

@@ -79,7 +79,7 @@ std::vector<const Question*> Planner::pending(const std::vector<Question>& quest
     if (effort.is_due || (rested && (at_once || spaced))) pending.push_back(&question);
   }
   efforts_ = std::move(efforts);
-  std::ranges::stable_sort(pending, {}, [&](const Question* question) {
+  sort_by(pending, [&](const Question* question) {
     const Effort& effort = efforts_.at(question->part);
     return std::tuple(question->pace != Question::Pace::kAtOnce,
                       question->part.inside() || !effort.gave_way, breadth(question->part));

@@ -112,7 +112,7 @@ v1::Finding to_finding(const std::vector<const Fault*>& faults, const Fleet& fle
       if (finding.evidence_size() < kEvidenceShown) *finding.add_evidence() = evidence;
   }
   sort_unique(nodes);
-  std::ranges::stable_sort(nodes, {}, [&](int node) { return fleet.node(node).order; });
+  sort_by(nodes, [&](int node) { return fleet.node(node).order; });
   for (const int node : nodes) finding.add_nodes(fleet.node_names()[node]);
   finding.set_summary(summary_of(finding, worst, fleet));
   return finding;

@@ -1,11 +1,24 @@
 #include "daemon/diagnosis/retest.h"
 
+#include "daemon/diagnosis/statistics.h"
+
 namespace weft::diagnosis {
 namespace {
 
 constexpr int kSampleOfFleet = 3;
 
 using Place = Draft::Wish::Place;
+
+// Where a part's partners should be, and how many probes it takes on each rail.
+std::pair<Place, int> approach_to(const Part& part, const Fleet& fleet) {
+  const int few = part.where == kAll ? kSampleOfFleet : 2;
+  if (part.kind == Kind::kCapacity) return {Place::kLoading, fleet.size()};
+  if (part.kind == Kind::kUplink) return {Place::kFar, few};
+  if (part.kind != Kind::kSwitch) return {Place::kNear, few};
+  const FabricSwitch& at = fleet.switch_at(part.where);
+  if (at.tier > 0) return {Place::kFar, few};
+  return {Place::kNear, at.size < 8 ? 1 : few};
+}
 
 }  // namespace
 
@@ -30,6 +43,17 @@ bool Retester::repeat(const Question& question) {
   return added;
 }
 
+// Takes up the turns where the node's latest pairs left off.
+int Retester::next_turn(int node) const {
+  const int gpus = static_cast<int>(fleet_.node(node).info.gpus.size());
+  int turn = 0;
+  for (const auto& record : history_.log(node, kAll))
+    for (int earlier = 0; earlier < gpus && !record->group.is_ring(); ++earlier)
+      if (record->group == gpu_pairs(node, earlier, fleet_).front())
+        turn = (earlier + 1) % (gpus % 2 == 0 ? 2 : gpus);
+  return turn;
+}
+
 bool Retester::retest_inside(const Part& part) {
   int nodes = 0;
   std::vector<int> members = fleet_.members(part);
@@ -40,13 +64,7 @@ bool Retester::retest_inside(const Part& part) {
     if (part.kind == Kind::kRing || gpus == 2) {
       draft_.add({{node}}, false);
     } else {
-      // Take up the turns where the node's latest pairs left off.
-      int turn = 0;
-      for (const auto& record : history_.log(node, kAll))
-        for (int earlier = 0; earlier < gpus && !record->group.is_ring(); ++earlier)
-          if (record->group == gpu_pairs(node, earlier, fleet_).front())
-            turn = (earlier + 1) % (gpus % 2 == 0 ? 2 : gpus);
-      for (const Group& pair : gpu_pairs(node, turn, fleet_)) draft_.add(pair, false);
+      for (const Group& pair : gpu_pairs(node, next_turn(node), fleet_)) draft_.add(pair, false);
     }
     if (++nodes == kSampleOfFleet) break;
   }
@@ -58,7 +76,7 @@ std::vector<int> Retester::members_to_try(const Question& question, int rail) {
   std::vector<int> members = fleet_.members(question.part);
   std::erase_if(members, [&](int node) { return !draft_.is_free(node, rail); });
   std::ranges::shuffle(members, draft_.random());
-  std::ranges::stable_sort(members, {}, [&](int node) {
+  sort_by(members, [&](int node) {
     const bool avoided = question.avoid && fleet_.is_member(*question.avoid, node);
     return 4 * draft_.is_faulty(node, rail) + 2 * draft_.is_doubted(node, rail) + avoided;
   });
@@ -69,19 +87,8 @@ bool Retester::retest_rail(const Question& question, int rail, const std::vector
   const Part& part = question.part;
   if (part.kind == Kind::kPair) return repeat({.repeats = {{{part.where, part.other}, rail}}});
 
-  Draft::Wish wish{.avoid = question.avoid, .spared = spared};
-  int wanted = part.where == kAll ? kSampleOfFleet : 2;
-  if (part.kind == Kind::kCapacity) {
-    wish.place = Place::kLoading;
-    wanted = fleet_.size();
-  } else if (part.is_uplink() ||
-             (part.kind == Kind::kSwitch && fleet_.switch_at(part.where).tier > 0)) {
-    wish.place = Place::kFar;
-  } else if (part.kind == Kind::kSwitch && fleet_.switch_at(part.where).size < 8) {
-    wanted = 1;
-  }
-  if (part.is_uplink()) wish.outside = part.where;
-
+  const auto [place, wanted] = approach_to(part, fleet_);
+  const Draft::Wish wish{place, part.is_uplink() ? part.where : kAll, question.avoid, spared};
   int added = 0;
   for (const int node : members_to_try(question, rail)) {
     const int leaf = fleet_.node(node).leaf();

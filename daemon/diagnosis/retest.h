@@ -18,6 +18,7 @@ class Retester {
   bool add_controls(int rail);
 
  private:
+  int next_turn(int node) const;
   bool retest_inside(const Part& part);
   bool retest_rail(const Question& question, int rail, const std::vector<RailSet>* spared);
   std::vector<int> members_to_try(const Question& question, int rail);

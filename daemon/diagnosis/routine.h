@@ -16,7 +16,7 @@ class Routine {
   Routine(const Fleet& fleet, const History& history, const Expectations& expectations)
       : fleet_(fleet), history_(history), expectations_(expectations) {}
 
-  void owe(int node);
+  void owe(int id);
   // Asks for the node again while expectations are being learnt, a limited number of times.
   void calibrate(int node);
   void allow_calibration(int node) { debt(node).calibrations = 0; }

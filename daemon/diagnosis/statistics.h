@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <utility>
 #include <vector>
 
 namespace weft::diagnosis {
@@ -17,6 +18,17 @@ T quantile(std::vector<T> values, double share) {
 template <typename T>
 T median(std::vector<T> values) {
   return quantile(std::move(values), 0.5);
+}
+
+// A stable sort that works out each key once.
+template <typename T, typename KeyOf>
+void sort_by(std::vector<T>& values, KeyOf key_of) {
+  std::vector<std::pair<decltype(key_of(values[0])), std::size_t>> keys;
+  keys.reserve(values.size());
+  for (const T& value : values) keys.emplace_back(key_of(value), keys.size());
+  std::sort(keys.begin(), keys.end());
+  const std::vector<T> unsorted = values;
+  for (std::size_t i = 0; i < keys.size(); ++i) values[i] = unsorted[keys[i].second];
 }
 
 template <typename T>

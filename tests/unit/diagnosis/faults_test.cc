@@ -22,6 +22,7 @@ class SmallFabric : public testing::TestWithParam<std::tuple<FaultCase, double, 
 TEST_P(SmallFabric, NamesTheFaultAloneInTimeAndClearsAfterRepair) {
   const auto& [fault, interval, oversubscription] = GetParam();
   std::vector<std::string> expected;
+  expected.reserve(fault.defects.size());
   for (const Defect& defect : fault.defects) expected.push_back(defect.label());
   for (unsigned seed = 0; seed < 6; ++seed) {
     SCOPED_TRACE(seed);

@@ -13,7 +13,7 @@ class Cluster {
   static constexpr double kRoundSeconds = 1.5;
   static constexpr double kHangSeconds = 8;
 
-  Cluster(const Design& design, double interval, unsigned seed = 1);
+  Cluster(const Design& design, double seconds, unsigned seed = 1);
 
   Occasion occasion() const;
   // Runs a round, or lets a second pass if there is none. Returns the round's probes.

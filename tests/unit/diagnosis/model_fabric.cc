@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cctype>
 
+#include "daemon/diagnosis/statistics.h"
+
 namespace weft::diagnosis::model {
 namespace {
 
@@ -97,7 +99,7 @@ void Fabric::share_uplinks(const std::vector<Probe>& probes, std::vector<Reading
     by_share.emplace(capacity(uplink.first, uplink.second) / double(rates.size()), uplink);
   for (const auto& [share, uplink] : by_share) {
     std::vector<double*>& rates = flows[uplink];
-    std::ranges::stable_sort(rates, {}, [](const double* rate) { return *rate; });
+    sort_by(rates, [](const double* rate) { return *rate; });
     double left = capacity(uplink.first, uplink.second);
     for (std::size_t i = 0; i < rates.size(); ++i) {
       *rates[i] = std::min(*rates[i], left / double(rates.size() - i));

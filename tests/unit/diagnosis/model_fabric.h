@@ -46,7 +46,7 @@ std::vector<std::string> labels(const std::vector<v1::Finding>& findings);
 // A model of a leaf-and-spine fabric, for tests. Flows share each uplink max-min fairly.
 class Fabric {
  public:
-  Fabric(const Design& design, unsigned seed);
+  Fabric(const Design& chosen, unsigned seed);
 
   NodeInfo describe(int node) const;
   Topology topology() const;

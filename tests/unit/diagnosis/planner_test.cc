@@ -129,6 +129,22 @@ TEST(Jobs, KeepTheirUplinksLightlyLoaded) {
   EXPECT_THAT(most, ElementsAre(testing::AllOf(testing::Ge(1), testing::Le(2)), 8, 8, 8));
 }
 
+// Jobs hold 95% of the nodes and node 40, but for those in `freed`. In each slice of 30 s, they
+// send a burst through a quarter of the uplinks.
+void run_jobs(Cluster& cluster, std::set<int>& bursting, int slices, const std::set<int>& freed) {
+  Fabric& fabric = cluster.fabric;
+  for (int slice = 0; slice < slices; ++slice) {
+    bursting.clear();
+    for (int leaf = 0; leaf < 8; ++leaf)
+      if (fabric.chance() < 0.25) bursting.insert(leaf);
+    for (int node = 0; slice % 10 == 0 && node < 128; ++node) {
+      cluster.busy.insert(node);
+      if (freed.contains(node) || (node != 40 && fabric.chance() < 0.05)) cluster.busy.erase(node);
+    }
+    cluster.run_for(30);
+  }
+}
+
 TEST(Jobs, BurstsOnABusyFleetRaiseNothingAndASlowNicIsNamedOnceFree) {
   for (unsigned seed = 0; seed < 2; ++seed) {
     SCOPED_TRACE(seed);
@@ -141,26 +157,13 @@ TEST(Jobs, BurstsOnABusyFleetRaiseNothingAndASlowNicIsNamedOnceFree) {
       const auto bursts = [&](int leaf) { return bursting.contains(leaf); };
       if (leaves.size() > 1 && std::ranges::any_of(leaves, bursts)) reading.bus_bandwidth /= 2;
     };
-    const auto run_jobs = [&](int slices, const std::set<int>& freed) {
-      for (int slice = 0; slice < slices; ++slice) {
-        bursting.clear();
-        for (int leaf = 0; leaf < 8; ++leaf)
-          if (fabric.chance() < 0.25) bursting.insert(leaf);
-        for (int node = 0; slice % 10 == 0 && node < 128; ++node) {
-          cluster.busy.insert(node);
-          if (freed.contains(node) || (node != 40 && fabric.chance() < 0.05))
-            cluster.busy.erase(node);
-        }
-        cluster.run_for(30);
-      }
-    };
     fabric.defects = {{v1::PART_NIC, 40, 1, 0.3}};
-    run_jobs(120, {});
+    run_jobs(cluster, bursting, 120, {});
     EXPECT_THAT(cluster.ever_found, IsEmpty());
-    run_jobs(4, {40, 41});
+    run_jobs(cluster, bursting, 4, {40, 41});
     EXPECT_THAT(cluster.findings(), ElementsAre("nic n40 1"));
     fabric.defects.clear();
-    run_jobs(20, {});
+    run_jobs(cluster, bursting, 20, {});
     EXPECT_THAT(cluster.findings(), ElementsAre("nic n40 1"));
   }
 }
