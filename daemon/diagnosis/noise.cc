@@ -35,9 +35,9 @@ void Noise::learn(const History::Log& round, const History& history) {
   std::array<bool, 3> has_news{};
   own_.fade(20'000);
   for (auto& [where, tally] : shared_) tally.fade(where == kAll ? 5'000 : 500);
+  count_beside_jobs(round, history);
   for (const auto& record : round) {
     own_.probes += !record->shared;
-    if (record->shared) count_beside_jobs(*record, history);
 
     const History::Log& log = history.log(record->group.nodes[0], record->group.rail);
     const auto before = std::find_if(log.rbegin(), log.rend(), [&](const auto& earlier) {
@@ -62,19 +62,32 @@ void Noise::learn(const History::Log& round, const History& history) {
   }
 }
 
-// Only probes that follow good ones count, so that a lasting fault counts once.
-void Noise::count_beside_jobs(const Record& record, const History& history) {
-  const auto was_low = [&](int node) {
-    const History::Log& log = history.log(node, record.group.rail);
-    return !log.empty() && log.back()->is_low();
-  };
-  if (std::ranges::any_of(record.group.nodes, was_low)) return;
-  const auto count = [&](Tally& tally) {
+// Each uplink counts once in a round, and only after a round in which it did well, so that a
+// lasting fault counts as one burst.
+void Noise::count_beside_jobs(const History::Log& round, const History& history) {
+  std::map<int, Tally> by_uplink;
+  for (const auto& record : round) {
+    if (!record->shared) continue;
+    const auto count = [&](Tally& tally) {
+      ++tally.probes;
+      tally.strays += record->is_low();
+    };
+    for (const Hop& hop : record->hops) count(by_uplink[hop.where]);
+    const auto node_was_low = [&](int node) {
+      const History::Log& log = history.log(node, record->group.rail);
+      return !log.empty() && log.back()->is_low();
+    };
+    const auto uplink_was_low = [&](const Hop& hop) { return shared_[hop.where].was_low; };
+    if (std::ranges::none_of(record->group.nodes, node_was_low) &&
+        std::ranges::none_of(record->hops, uplink_was_low))
+      count(shared_[kAll]);
+  }
+  for (const auto& [where, seen] : by_uplink) {
+    Tally& tally = shared_[where];
+    if (std::exchange(tally.was_low, seen.strays > 0)) continue;
     ++tally.probes;
-    tally.strays += record.is_low();
-  };
-  count(shared_[kAll]);
-  for (const Hop& hop : record.hops) count(shared_[hop.where]);
+    tally.strays += seen.strays / seen.probes;
+  }
 }
 
 void Noise::save(v1::DiagnosisState& state) const {

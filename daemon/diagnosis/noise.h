@@ -27,13 +27,14 @@ class Noise {
   struct Tally {
     double probes = 0;
     double strays = 0;
+    bool was_low = false;
     double rate(double prior, double weight) const {
       return (strays + prior * weight) / (probes + weight);
     }
     void fade(double memory);
   };
 
-  void count_beside_jobs(const Record& record, const History& history);
+  void count_beside_jobs(const History::Log& round, const History& history);
   static int family(bool inside, bool loaded) { return inside ? 0 : 1 + loaded; }
 
   std::array<double, 3> scatter_{0.015, 0.015, 0.03};
