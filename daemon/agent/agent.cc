@@ -143,6 +143,7 @@ class Agent final : private OrderRun::Owner {
   void collect(Scrape& scrape) const {
     const std::string& node = options_.node.name;
     gauges_.collect(scrape);
+    gauges_.collect_ports(scrape, node_->port_errors());
     scrape.family("weft_agent_connected", "1 while the agent has a stream to the controller.");
     scrape.add({{"node", node}}, connected_ ? 1 : 0);
     scrape.family("weft_gpu_info", "The node's GPUs; UUID joins dcgm-exporter's series.");

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/enum_name.h"
+#include "common/text.h"
 
 namespace weft::agent {
 
@@ -10,13 +11,14 @@ void Gauges::set_inventory(const v1::Inventory& inventory) {
   gpus_ = static_cast<int>(std::ranges::count_if(
       inventory.gpus(), [](const v1::Gpu& gpu) { return gpu.unusable().empty(); }));
   auto known = std::exchange(paths_, {});
-  const auto keep = [&](const std::string& rail, bool usable) {
+  const auto keep = [&](const std::string& rail, bool usable, double line_rate = 0) {
     Path& path = paths_[rail] = std::move(known[rail]);
+    path.line_rate = line_rate;
     if (!usable) path.rows.clear();
   };
   if (inventory.gpus_size() > 1) keep("", gpus_ > 1);
   for (const v1::Rail& rail : inventory.rails()) {
-    keep(std::to_string(rail.index()), rail.unusable().empty());
+    keep(std::to_string(rail.index()), rail.unusable().empty(), rail.line_rate());
   }
 }
 
@@ -55,6 +57,11 @@ void Gauges::collect(Scrape& scrape) const {
          [](const Path& path, const auto& add) {
            if (!path.rows.empty()) add(path.rows.back().bus_bandwidth());
          });
+  family("weft_line_rate_bytes_per_second",
+         "The rate that the rail's ports state, if they are real.",
+         [](const Path& path, const auto& add) {
+           if (path.line_rate > 0) add(path.line_rate);
+         });
   family("weft_latency_seconds", "All-reduce time at the smallest size of the latest probe.",
          [](const Path& path, const auto& add) {
            if (!path.rows.empty()) add(path.rows.front().time_seconds());
@@ -65,6 +72,12 @@ void Gauges::collect(Scrape& scrape) const {
              add(row.time_seconds(), "size_bytes", std::to_string(row.size_bytes()));
            }
          });
+  family("weft_operation_bus_bandwidth_bytes_per_second", "The bus bandwidth at those sizes.",
+         [](const Path& path, const auto& add) {
+           for (const auto& row : path.rows) {
+             add(row.bus_bandwidth(), "size_bytes", std::to_string(row.size_bytes()));
+           }
+         });
   family("weft_last_success_timestamp_seconds", "When the readings were taken; 0 for never.",
          [](const Path& path, const auto& add) { add(path.succeeded_at); });
   family("weft_probes_total", "Routine probes that this node took part in, by how they ended here.",
@@ -73,6 +86,26 @@ void Gauges::collect(Scrape& scrape) const {
              add(path.outcomes.at(number), "outcome", enum_name(static_cast<v1::Outcome>(number)));
            }
          });
+}
+
+void Gauges::collect_ports(Scrape& scrape, const std::vector<node::PortErrors>& ports) const {
+  const auto add = [&](const node::PortErrors& port, double value) {
+    scrape.add({{"node", node_},
+                {"rail", std::to_string(port.rail)},
+                {"port", printable(port.port)},
+                {"guid", printable(port.guid)}},
+               value);
+  };
+  scrape.family("weft_port_info", "The ports of each rail.");
+  for (const auto& port : ports) add(port, 1);
+  scrape.family("weft_port_errors_total",
+                "The kernel's counters for those ports, read every minute or so, under jobs too.");
+  for (const auto& port : ports) {
+    for (const auto& counter : port.counters) {
+      add(port, static_cast<double>(counter.value));
+      scrape.label({{"counter", counter.name}, {"kind", counter.kind}});
+    }
+  }
 }
 
 }  // namespace weft::agent

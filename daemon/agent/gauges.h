@@ -5,6 +5,7 @@
 #include <string>
 
 #include "daemon/agent/worker.h"
+#include "daemon/node/port_errors.h"
 #include "daemon/runtime/metrics.h"
 
 namespace weft::agent {
@@ -18,11 +19,13 @@ class Gauges {
   void set_inventory(const v1::Inventory& inventory);
   void record(const TaskResult& result, double now);
   void collect(Scrape& scrape) const;
+  void collect_ports(Scrape& scrape, const std::vector<node::PortErrors>& ports) const;
 
  private:
   struct Path {
     std::vector<v1::Measurement> rows;  // none after a failure
     double succeeded_at = 0;
+    double line_rate = 0;
     std::array<double, v1::Outcome_ARRAYSIZE> outcomes{};
   };
 

@@ -35,7 +35,9 @@ class AgentStream final : public grpc::ServerBidiReactor<v1::AgentMessage, v1::C
   }
 
   AgentStream(Core& core, grpc::CallbackServerContext& context, Identity identity)
-      : loop_(core.loop), context_(context), session_(core, std::move(identity)) {}
+      : loop_(core.loop),
+        context_(context),
+        session_(core, std::move(identity), peer_host(context)) {}
 
   void send(v1::ControllerMessage message) override {
     const std::lock_guard lock(mutex_);

@@ -77,6 +77,7 @@ void AgentSession::admit(const std::shared_ptr<Connection>& connection, const v1
   }
   name_ = hello.node();
   node.connection = connection;
+  node.host = host_;
   node.hello = hello;
   node.identity = identity_;
   node.free_since = steady_now();

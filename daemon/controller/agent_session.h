@@ -9,7 +9,8 @@ namespace weft::controller {
 // One agent's conversation, from its hello to the end of its stream.
 class AgentSession {
  public:
-  AgentSession(Core& core, Identity identity) : core_(core), identity_(std::move(identity)) {}
+  AgentSession(Core& core, Identity identity, std::string host)
+      : core_(core), identity_(std::move(identity)), host_(std::move(host)) {}
 
   // Throws std::invalid_argument, with a reason for the agent, to end the stream.
   void receive(const std::shared_ptr<Connection>& connection, const v1::AgentMessage& message);
@@ -23,6 +24,7 @@ class AgentSession {
 
   Core& core_;
   Identity identity_;
+  std::string host_;
   std::string name_;
 };
 

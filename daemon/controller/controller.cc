@@ -69,8 +69,10 @@ void run(const Options& options) {
     acceptor->HandleNewConnection(&connection);
   });
 
-  const MetricsServer metrics(loop, Address::parse(options.metrics, kControllerMetricsPort),
-                              [&](Scrape& scrape) { collect_fleet(scrape, core); });
+  const MetricsServer metrics(
+      loop, Address::parse(options.metrics, kControllerMetricsPort),
+      [&](Scrape& scrape) { collect_fleet(scrape, core); },
+      [&](const std::string& own_host) { return list_agents(core.fleet, own_host); });
   if (options.security.insecure) spdlog::warn("--insecure: anyone who can connect is an operator");
   spdlog::info("controller listens on port {} and serves metrics on port {}", listener.port(),
                metrics.port());

@@ -32,6 +32,7 @@ struct Node {
   v1::StoredReadings last;
 
   std::shared_ptr<Connection> connection;  // null while offline
+  std::string host;                        // that it last connected from
   v1::Hello hello;
   Identity identity;
   v1::Occupancy occupancy;

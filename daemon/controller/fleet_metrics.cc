@@ -1,9 +1,14 @@
 #include "daemon/controller/fleet_metrics.h"
 
+#include <fmt/format.h>
+#include <google/protobuf/struct.pb.h>
+#include <google/protobuf/util/json_util.h>
+
 #include <algorithm>
 #include <array>
 
 #include "common/enum_name.h"
+#include "common/text.h"
 #include "daemon/controller/status.h"
 
 namespace weft::controller {
@@ -50,24 +55,78 @@ void collect_nodes(Scrape& scrape, const v1::StatusReply& status) {
   }
 }
 
-void collect_findings(Scrape& scrape, const v1::StatusReply& status) {
+void collect_inventories(Scrape& scrape, const Fleet& fleet) {
+  scrape.family("weft_node_info", "Nodes with the same hardware should perform alike.");
+  for (const auto& [name, node] : fleet.nodes()) {
+    scrape.add({{"node", name}, {"hardware", printable(node.inventory().hardware())}}, 1);
+  }
+  scrape.family("weft_node_version_info", "The software and the NIC firmware of each node.");
+  for (const auto& entry : fleet.nodes()) {
+    const auto add = [&](const std::string& component, const std::string& text) {
+      if (text.empty()) return;
+      scrape.add({{"node", entry.first}, {"component", component}, {"version", printable(text)}},
+                 1);
+    };
+    const v1::Inventory& inventory = entry.second.inventory();
+    for (const char* component : {"driver", "NCCL", "kernel"}) {
+      const auto found = inventory.versions().find(component);
+      if (found != inventory.versions().end()) add(component, found->second);
+    }
+    std::set<std::string> firmware;
+    for (const v1::Rail& rail : inventory.rails()) firmware.insert(rail.firmware());
+    firmware.erase("");
+    add("firmware", fmt::to_string(fmt::join(firmware, ", ")));
+    add("Weft", entry.second.hello.version());
+  }
+}
+
+// Those that may raise an alert: a pause takes a node's away, and a pause of the fleet all.
+std::vector<const v1::FindingRecord*> watched_findings(const v1::StatusReply& status) {
   std::unordered_set<std::string_view> paused;
   for (const auto& node : status.nodes()) {
     if (node.paused()) paused.insert(node.name());
   }
-  scrape.family("weft_finding_loss_ratio",
-                "The share of bandwidth that an open finding costs. Paused nodes are left out.");
+  std::vector<const v1::FindingRecord*> watched;
+  if (std::cmp_equal(paused.size(), status.nodes_size())) return watched;
   for (const auto& record : status.findings()) {
-    const v1::Finding& finding = record.finding();
-    if (paused.contains(finding.node()) || std::cmp_equal(paused.size(), status.nodes_size())) {
-      continue;
-    }
+    if (!paused.contains(record.finding().node())) watched.push_back(&record);
+  }
+  return watched;
+}
+
+std::string accused_uuid(const Fleet& fleet, const v1::Finding& finding) {
+  const auto node = fleet.nodes().find(finding.node());
+  if (!finding.has_gpu() || node == fleet.nodes().end()) return "";
+  const auto& gpus = node->second.inventory().gpus();
+  const auto gpu = std::ranges::find(gpus, finding.gpu(), &v1::Gpu::index);
+  return gpu != gpus.end() ? printable(gpu->uuid()) : "";
+}
+
+void collect_findings(Scrape& scrape, const v1::StatusReply& status, const Fleet& fleet) {
+  const auto records = watched_findings(status);
+  const auto add = [&](const v1::Finding& finding, double value) {
     scrape.add({{"part", enum_name(finding.part())},
                 {"node", finding.node()},
                 {"gpu", index_label(finding.has_gpu(), finding.gpu())},
                 {"rail", index_label(finding.has_rail(), finding.rail())},
                 {"switch", finding.switch_name()}},
-               finding.loss());
+               value);
+  };
+  scrape.family("weft_finding_loss_ratio",
+                "The share of bandwidth that an open finding costs. Paused nodes are left out.");
+  for (const auto* record : records) add(record->finding(), record->finding().loss());
+
+  scrape.family("weft_finding_info", "What each of those findings says, and its likeliest cause.");
+  for (const auto* record : records) {
+    const v1::Finding& finding = record->finding();
+    const v1::Cause cause = record->causes().empty() ? v1::Cause() : record->causes(0);
+    add(finding, 1);
+    scrape.label({{"id", std::to_string(finding.id())},
+                  {"symptom", enum_name(finding.symptom())},
+                  {"UUID", accused_uuid(fleet, finding)},
+                  {"summary", printable(finding.summary())},
+                  {"cause", printable(cause.text())},
+                  {"next_step", printable(cause.next_step())}});
   }
 }
 
@@ -104,7 +163,8 @@ void collect_fleet(Scrape& scrape, Core& core) {
   const Rounds& rounds = core.rounds;
   collect_expiry(scrape, core);
   collect_nodes(scrape, status);
-  collect_findings(scrape, status);
+  collect_inventories(scrape, core.fleet);
+  collect_findings(scrape, status, core.fleet);
   collect_coverage(scrape, status, rounds.interval());
 
   const auto single = [&](const char* name, const char* help, double value) {
@@ -124,6 +184,24 @@ void collect_fleet(Scrape& scrape, Core& core) {
     scrape.add({{"outcome", enum_name(static_cast<v1::Outcome>(outcome))}},
                totals.probes.at(outcome));
   }
+}
+
+std::string list_agents(const Fleet& fleet, const std::string& own_host) {
+  google::protobuf::ListValue groups;
+  for (const auto& [name, node] : fleet.nodes()) {
+    if (node.host.empty()) continue;
+    const bool is_local = node.host.starts_with("127.") || node.host == "::1";
+    const Address target{is_local ? own_host : node.host,
+                         static_cast<int>(node.hello.metrics_port())};
+    auto& group = *groups.add_values()->mutable_struct_value()->mutable_fields();
+    group["targets"].mutable_list_value()->add_values()->set_string_value(target.to_string());
+    auto& labels = *group["labels"].mutable_struct_value()->mutable_fields();
+    labels["__meta_weft_node"].set_string_value(name);
+  }
+  std::string json;
+  const auto status = google::protobuf::util::MessageToJsonString(groups, &json);
+  if (!status.ok()) throw std::runtime_error(status.ToString());
+  return json;
 }
 
 }  // namespace weft::controller

@@ -12,7 +12,7 @@ weft_library(weft_node
   SOURCES
     environment.cc facts.cc files.cc flags.cc gpu_watch.cc hold.cc hold_files.cc inspector.cc
     inventory.cc kubelet.cc layout.cc ledger.cc nccl_log.cc node.cc pci.cc ports.cc rails.cc render.cc
-    run_dir.cc signs.cc slurm.cc survey.cc tripwire.cc workers.cc
+    port_errors.cc run_dir.cc signs.cc slurm.cc survey.cc tripwire.cc workers.cc
   PUBLIC weft_common weft_proto_node weft_node_messages
   PRIVATE weft_options weft_topology absl::strings gRPC::grpc++)
 # It mostly waits, and the optimiser would spend its time on CLI11 and gRPC.

@@ -25,7 +25,7 @@ void add_flags(CLI::App& app, Options& options) {
         ->type_name("PATH")
         ->default_str(value);
   };
-  app.add_option("--node", options.name, "This node's name")->capture_default_str();
+  app.add_option("--node", options.name, "This node's name [the short host name]");
   path("--run-dir", options.run_dir, "Where the agent and `weftd hold` meet");
   app.add_option("--interface", options.interfaces,
                  "An interface to use; without GPUs, each is a rail");

@@ -81,6 +81,11 @@ class WatchedNode final : public Node {
     return inventory;
   }
 
+  std::vector<PortErrors> port_errors() const override {
+    const std::lock_guard lock(ledger_->mutex);
+    return survey_ ? survey_->port_errors : std::vector<PortErrors>();
+  }
+
   v1::Occupancy occupancy() const override {
     const std::lock_guard lock(ledger_->mutex);
     v1::Occupancy occupancy;

@@ -9,6 +9,7 @@
 
 #include "common/process.h"
 #include "daemon/node/options.h"
+#include "daemon/node/port_errors.h"
 #include "weft/v1/node.pb.h"
 
 namespace weft::node {
@@ -49,6 +50,7 @@ class Node {
 
   // Nothing until the first look at the hardware is over.
   virtual std::optional<v1::Inventory> inventory() const = 0;
+  virtual std::vector<PortErrors> port_errors() const = 0;
   // Holds are read afresh, so a worker that a hold killed is never taken for a crash.
   virtual v1::Occupancy occupancy() const = 0;
   // Looks at every source of occupancy now, then calls `ready` from any thread: with null if the

@@ -175,8 +175,10 @@ void Surveyor::read_signs(const GpuSoftware& software, Clock::time_point now, Su
   v1::Inventory& inventory = survey.inventory;
   for (const RailPorts& rail : survey.rails) {
     if (rail.measured_by) continue;
+    const auto index = static_cast<int>(&rail - survey.rails.data());
     for (const Port& port : rail.ports) {
       const Counters& counters = survey.counters[port.name()] = read_counters(options_.sysfs, port);
+      survey.port_errors.push_back(describe_errors(options_.sysfs, index, port, counters));
       signs_.see_port(port.name(), counters, now);
       if (counters.contains("link_downed") && counters.at("link_downed") == kLinkDownedLimit) {
         inventory.add_notes(fmt::format(

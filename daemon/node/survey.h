@@ -6,6 +6,7 @@
 
 #include "daemon/node/environment.h"
 #include "daemon/node/gpu_watch.h"
+#include "daemon/node/port_errors.h"
 #include "daemon/node/rails.h"
 #include "daemon/node/signs.h"
 #include "weft/v1/node.pb.h"
@@ -18,6 +19,7 @@ struct Survey {
   std::vector<RailPorts> rails;
   bool rdma = false;
   std::map<std::string, Counters> counters;  // by port
+  std::vector<PortErrors> port_errors;
 };
 
 // Joins what the driver says with sysfs and with what was here before. Use it from one thread.

@@ -3,6 +3,9 @@
 #include <httplib.h>
 #include <prometheus/text_serializer.h>
 
+#include <ctime>
+#include <fstream>
+
 #include "common/options.h"
 #include "common/unique_fd.h"
 
@@ -12,6 +15,20 @@ namespace {
 constexpr int kHttpThreads = 3;
 // Short, so that a silent client cannot hold up a shutdown.
 constexpr std::chrono::seconds kHttpPatience{1};
+
+void collect_process(Scrape& scrape, double started_at) {
+  scrape.family("weft_build_info", "The version of this program.");
+  scrape.add({{"version", version()}}, 1);
+  scrape.family("process_start_time_seconds", "When this daemon started.");
+  scrape.add({}, started_at);
+  scrape.family("process_cpu_seconds_total", "CPU time of this daemon, without its workers.");
+  scrape.add({}, static_cast<double>(std::clock()) / CLOCKS_PER_SEC);
+  double mapped_pages = 0;
+  double resident_pages = 0;
+  std::ifstream("/proc/self/statm") >> mapped_pages >> resident_pages;
+  scrape.family("process_resident_memory_bytes", "Memory of this daemon, without its workers.");
+  scrape.add({}, resident_pages * getpagesize());
+}
 
 }  // namespace
 
@@ -24,17 +41,21 @@ void Scrape::family(const std::string& name, const std::string& help) {
 
 void Scrape::add(Labels labels, double value) {
   auto& series = families_.back().metric.emplace_back();
-  for (const auto& [name, text] : labels) {
-    if (!text.empty()) series.label.push_back({name, text});
-  }
   series.gauge.value = value;
   series.counter.value = value;
+  label(labels);
+}
+
+void Scrape::label(Labels labels) {
+  for (const auto& [name, text] : labels) {
+    if (!text.empty()) families_.back().metric.back().label.push_back({name, text});
+  }
 }
 
 std::string Scrape::text() const { return prometheus::TextSerializer().Serialize(families_); }
 
 MetricsServer::MetricsServer(EventLoop& loop, const Address& address,
-                             std::function<void(Scrape&)> collect)
+                             std::function<void(Scrape&)> collect, ListAgents list_agents)
     : loop_(loop), server_(std::make_unique<httplib::Server>()), port_(address.port) {
   server_->new_task_queue = [] { return new httplib::ThreadPool(kHttpThreads); };
   server_->set_keep_alive_max_count(1)
@@ -47,14 +68,27 @@ MetricsServer::MetricsServer(EventLoop& loop, const Address& address,
         setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
       });
 
-  server_->Get("/metrics", [&loop, collect = std::move(collect)](const httplib::Request& /*unused*/,
-                                                                 httplib::Response& reply) {
+  using httplib::Request;
+  using httplib::Response;
+  server_->Get("/metrics", [&loop, collect = std::move(collect), started_at = unix_now()](
+                               const Request& /*unused*/, Response& reply) {
     Scrape scrape;
-    scrape.family("weft_build_info", "The version of this program.");
-    scrape.add({{"version", version()}}, 1);
+    collect_process(scrape, started_at);
     loop.call([&] { collect(scrape); });
     reply.set_content(scrape.text(), "text/plain; version=0.0.4; charset=utf-8");
   });
+  // Says only that the loop turns: a restart would mend neither the fabric nor a lost peer.
+  server_->Get("/healthz", [&loop](const Request& /*unused*/, Response& reply) {
+    loop.call([] {});
+    reply.set_content("ok\n", "text/plain");
+  });
+  if (list_agents) {
+    server_->Get(
+        "/agents", [&loop, list = std::move(list_agents)](const Request& request, Response& reply) {
+          const std::string own_host = Address::parse(request.get_header_value("Host"), 0).host;
+          loop.call([&] { reply.set_content(list(own_host), "application/json"); });
+        });
+  }
 
   if (port_ == 0) {
     port_ = server_->bind_to_any_port(address.host);

@@ -27,17 +27,23 @@ class Scrape {
   void family(const std::string& name, const std::string& help);
   // Adds a series to the latest family.
   void add(Labels labels, double value);
+  // Adds labels to the latest series.
+  void label(Labels labels);
   std::string text() const;
 
  private:
   std::vector<prometheus::MetricFamily> families_;
 };
 
-// Serves /metrics from threads of its own.
+// Serves /metrics, /healthz and perhaps /agents, from threads of its own.
 class MetricsServer {
  public:
-  // `collect` runs on the loop.
-  MetricsServer(EventLoop& loop, const Address& address, std::function<void(Scrape&)> collect);
+  // Gives Prometheus' list of targets, to a client that knows this machine as `own_host`.
+  using ListAgents = std::function<std::string(const std::string& own_host)>;
+
+  // Both functions run on the loop.
+  MetricsServer(EventLoop& loop, const Address& address, std::function<void(Scrape&)> collect,
+                ListAgents list_agents = {});
   // Stops the loop too, which frees any scrape that waits for it.
   ~MetricsServer();
 

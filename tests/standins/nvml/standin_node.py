@@ -120,6 +120,7 @@ class StandinNode:
         write(card / "hca_type", f"{model}\n")
         write(card / "fw_ver", "28.41.1000\n")
         write(card / "ports/1/link_layer", f"{link_layer}\n")
+        write(card / "ports/1/gids/0", f"fe80:0000:0000:0000:a088:c203:0000:00{device.name[5:7]}\n")
         write(device / "net" / interface / "dev_port", "0\n")
         (device / "infiniband" / name).mkdir(parents=True)
         link(self.sysfs / "class/net" / interface / "device", device)
