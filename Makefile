@@ -1,5 +1,5 @@
 # CMake does the building; this file gives its jobs short names.
-.PHONY: build test lint demo lab soak gpu-check clean
+.PHONY: build test lint demo lab soak gpu-check package deploy-check clean
 
 PYTEST := /usr/bin/python3 -m pytest
 
@@ -12,6 +12,7 @@ test: build
 	@scripts/install-packages lab test
 	ctest --test-dir build --output-on-failure --no-tests=error --parallel "$$(nproc)"
 	$(PYTEST) tests/bench tests/unit
+	$(PYTEST) tests/deploy
 	$(PYTEST) tests/e2e
 
 lint: build
@@ -33,5 +34,22 @@ soak: build
 gpu-check: build
 	tests/gpu_check/pack
 
+package: build
+	@scripts/install-packages package
+	cmake --build build --target package
+
+# As root, with micromamba and npm.
+deploy-check: build build-tools/kubernetes build-tools/grafana
+	@scripts/install-packages lab test package deploy-check
+	$(PYTEST) -m slow tests/e2e/test_slurm.py tests/e2e/test_kubernetes.py
+	$(PYTEST) -m slow tests/deploy
+
+build-tools/kubernetes:
+	micromamba create --yes --prefix $(CURDIR)/$@ --channel conda-forge \
+	  kubernetes-server=1.34 kubernetes-client=1.34 kubernetes-helm etcd
+
+build-tools/grafana:
+	npm install --prefix $@ --save-exact @grafana/grafana-foundation-sdk@0.0.21 typescript@5
+
 clean:
-	rm -rf build build-dev
+	rm -rf build build-dev build-tools
