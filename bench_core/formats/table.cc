@@ -62,6 +62,12 @@ class TableWriter final : public Writer {
     close_section();
   }
 
+  void break_off(const std::string& problem) override {
+    for (const auto& [group, m] : std::exchange(held_, {})) row(&m, nullptr);
+    out_ << "# Weft: " << printable(problem) << "\n#\n" << std::flush;
+    section_.reset();
+  }
+
  private:
   struct Section {
     v1::Collective collective;
@@ -73,7 +79,7 @@ class TableWriter final : public Writer {
 
   void open_section(v1::Collective collective) {
     section_ = {collective};
-    out_ << fmt::format("# Collective test starting: {}_perf\n", info(collective).name);
+    out_ << fmt::format("# Collective test starting: {}_perf\n", printable(name_of(collective)));
     for (const std::string& line : header_) {
       out_ << (line.empty() ? "#" : "# " + printable(line)) << '\n';
     }
@@ -102,7 +108,7 @@ class TableWriter final : public Writer {
          << fmt::format("# Avg bus bandwidth    : {:g} {}\n", mean / kGiga,
                         options_.min_bus_bandwidth > 0 ? verdict : "")
          << fmt::format("#\n# Collective test concluded: {}_perf\n#\n",
-                        info(section_->collective).name)
+                        printable(name_of(section_->collective)))
          << std::flush;
     section_.reset();
   }

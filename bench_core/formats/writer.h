@@ -28,6 +28,16 @@ class Writer {
   virtual void measurement(const v1::Measurement& measurement) = 0;
   // Call it after a failure too: it writes what is still held back.
   virtual void footer() {}
+  // In place of the footer, which would pass the rows so far as a whole run.
+  virtual void break_off(const std::string& /*problem*/) {}
+  // For rows from a file, of a collective that Weft lacks. Empty for the rows' own name again.
+  void rename(std::string collective) { foreign_name_ = std::move(collective); }
+
+ protected:
+  std::string_view name_of(v1::Collective collective) const;
+
+ private:
+  std::string foreign_name_;
 };
 
 std::unique_ptr<Writer> make_writer(Format format, std::ostream& out,
