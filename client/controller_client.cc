@@ -44,7 +44,6 @@ class ControllerClient::Calls {
   void follow(std::unique_ptr<grpc::ClientReader<Event>> (Stub::*method)(grpc::ClientContext*,
                                                                          const Request&),
               const Request& request, const std::function<void(const Event&)>& on_event) {
-    std::signal(SIGINT, end_on_interrupt);
     grpc::ClientContext context;
     const auto reader = (stub_.*method)(&context, request);
     for (Event event; reader->Read(&event);) on_event(event);
@@ -93,13 +92,32 @@ v1::TopologyReply ControllerClient::topology() {
   return calls_->ask(&Stub::Topology, v1::TopologyRequest());
 }
 
+v1::SweepPlan ControllerClient::plan(const v1::SweepRequest& request) {
+  return calls_->ask(&Stub::Plan, request);
+}
+
+v1::Run ControllerClient::cancel(const v1::RunRequest& request) {
+  return calls_->ask(&Stub::Cancel, request);
+}
+
+v1::HistoryReply ControllerClient::history(const v1::HistoryRequest& request) {
+  return calls_->ask(&Stub::History, request);
+}
+
+void ControllerClient::show(const v1::RunRequest& request,
+                            const std::function<void(const v1::RunEvent&)>& on_event) {
+  calls_->follow(&Stub::Show, request, on_event);
+}
+
 void ControllerClient::check(const v1::CheckRequest& request,
                              const std::function<void(const v1::CheckEvent&)>& on_event) {
+  std::signal(SIGINT, end_on_interrupt);
   calls_->follow(&Stub::Check, request, on_event);
 }
 
 void ControllerClient::sweep(const v1::SweepRequest& request,
                              const std::function<void(const v1::RunEvent&)>& on_event) {
+  if (!request.detached()) std::signal(SIGINT, end_on_interrupt);
   calls_->follow(&Stub::Sweep, request, on_event);
 }
 

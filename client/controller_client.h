@@ -22,6 +22,11 @@ class ControllerClient {
   v1::NodesReply pause(const v1::PauseRequest& request);
   v1::NodesReply forget(const v1::ForgetRequest& request);
   v1::TopologyReply topology();
+  v1::SweepPlan plan(const v1::SweepRequest& request);
+  v1::Run cancel(const v1::RunRequest& request);
+  v1::HistoryReply history(const v1::HistoryRequest& request);
+  void show(const v1::RunRequest& request,
+            const std::function<void(const v1::RunEvent&)>& on_event);
 
   // Ctrl-C ends these, and with them the work that they asked for.
   void check(const v1::CheckRequest& request,

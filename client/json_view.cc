@@ -71,6 +71,7 @@ Json finding_json(const v1::FindingRecord& record) {
   json["symptom"] = enum_name(finding.symptom());
   json["loss"] = finding.loss();
   json["since"] = format_time(finding.since());
+  if (record.closed_at() > 0) json["cleared"] = format_time(record.closed_at());
   json["recurrences"] = finding.recurrences();
   json["intermittent"] = finding.intermittent();
   json["summary"] = finding.summary();
@@ -101,14 +102,93 @@ Json switch_json(const v1::TopologyReply::Switch& entry) {
   return json;
 }
 
+Json names_in(const std::string& hostlist) {
+  return hostlist.empty() ? Json::array() : Json(expand_hostlist(hostlist));
+}
+
+Json status_json(const v1::StatusReply& status) {
+  return {{"verdict", verdict_of(status).word},
+          {"time", format_time(status.time())},
+          {"nodes", list_of(status.nodes(), node_json)},
+          {"findings", list_of(status.findings(), finding_json)},
+          {"trouble", list_of(status.trouble())}};
+}
+
+Json step_json(const Acceptance::Step& step) {
+  return {{"name", step.name},
+          {"result", step.verdict.word},
+          {"run", step.run > 0 ? Json(step.run) : Json()},
+          {"figures", step.figures},
+          {"problems", step.problems},
+          {"untested", step.untested}};
+}
+
+Json plan_json(const v1::SweepRequest& request, const v1::SweepPlan& plan) {
+  const auto skipped_json = [](const v1::SkippedNodes& skipped) {
+    return Json{{"nodes", names_in(skipped.nodes())}, {"reason", skipped.reason()}};
+  };
+  return {{"pattern", pattern_name(request.pattern())},
+          {"nodes", names_in(plan.nodes())},
+          {"skipped", list_of(plan.skipped(), skipped_json)},
+          {"stages", plan.stages()},
+          {"groups", plan.groups()},
+          {"likely_seconds", plan.likely_seconds()}};
+}
+
+Json group_json(const v1::RunGroup& group) {
+  return {{"stage", group.stage() + 1},
+          {"nodes", names_in(group.nodes())},
+          {"rail", group.has_rail() ? Json(group.rail()) : Json()},
+          {"label", group.label()}};
+}
+
+Json run_json(const v1::Run& run) {
+  Json json{{"id", run.id()},
+            {"state", enum_name(run.state())},
+            {"submitted", format_time(run.submitted())},
+            {"ended", time_or_null(run.ended())},
+            {"what", describe_request(run.request())},
+            {"note", run.request().note()},
+            {"groups_measured", run.groups_ok()},
+            {"groups_failed", run.groups_failed()}};
+  json.update(plan_json(run.request(), run.plan()));
+  return json;
+}
+
+Json change_json(const Comparison::Change& change) {
+  constexpr std::array kTrends{"slower", "faster", "same"};
+  const auto side = [](double bandwidth, double seconds) {
+    return Json{{"bus_bandwidth_bytes_per_second", bandwidth}, {"time_seconds", seconds}};
+  };
+  return {{"trend", kTrends.at(change.trend)},
+          {"series", change.series},
+          {"place", change.place},
+          {"size_bytes", change.bytes},
+          {"before", side(change.bandwidth_before, change.seconds_before)},
+          {"after", side(change.bandwidth_after, change.seconds_after)},
+          {"allowance_ratio", change.allowance},
+          {"sizes_moved", change.sizes_moved},
+          {"sizes", change.sizes}};
+}
+
+Json difference_json(const Comparison::Difference& difference) {
+  const auto value = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
+  return {{"name", difference.name},
+          {"before", value(difference.before)},
+          {"after", value(difference.after)}};
+}
+
 class JsonView final : public View {
  public:
-  void status(const v1::StatusReply& status) override {
-    print_json({{"verdict", verdict_of(status).word},
-                {"time", format_time(status.time())},
-                {"nodes", list_of(status.nodes(), node_json)},
-                {"findings", list_of(status.findings(), finding_json)},
-                {"trouble", list_of(status.trouble())}});
+  void start_page(const std::string& /*heading*/) override {}
+  void status(const v1::StatusReply& status) override { print_json(status_json(status)); }
+  void check(const v1::StatusReply& status) override { print_json(status_json(status)); }
+
+  void acceptance(const Acceptance& acceptance) override {
+    Json json = status_json(acceptance.status);
+    json["verdict"] = acceptance.verdict.word;
+    json["steps"] = list_of(acceptance.steps, step_json);
+    print_json(json);
   }
 
   void explain(const v1::StatusReply& status) override {
@@ -124,9 +204,35 @@ class JsonView final : public View {
   }
 
   void nodes(const std::string& what, const v1::NodesReply& nodes) override {
-    print_json(
-        {{what, nodes.nodes().empty() ? Json::array() : Json(expand_hostlist(nodes.nodes()))}});
+    print_json({{what, names_in(nodes.nodes())}});
   }
+
+  void plan(const v1::SweepRequest& request, const v1::SweepPlan& plan) override {
+    Json json = plan_json(request, plan);
+    json["first_groups"] = list_of(plan.first_groups(), group_json);
+    print_json(json);
+  }
+
+  void detached(const v1::Run& run) override { print_json(run_json(run)); }
+  void cancelled(const v1::Run& run) override { print_json(run_json(run)); }
+
+  void history(const v1::HistoryReply& history) override {
+    print_json({{"runs", list_of(history.runs(), run_json)},
+                {"findings", list_of(history.findings(), finding_json)},
+                {"more", history.more()}});
+  }
+
+  void comparison(const Comparison& comparison) override {
+    print_json({{"verdict", comparison.verdict.word},
+                {"before", comparison.before},
+                {"after", comparison.after},
+                {"changes", list_of(comparison.changes, change_json)},
+                {"failures", comparison.failures},
+                {"settings", list_of(comparison.settings, difference_json)},
+                {"unmatched", comparison.unmatched}});
+  }
+
+  void script(const std::string& text) override { print_json({{"script", text}}); }
 };
 
 }  // namespace

@@ -225,9 +225,10 @@ void Batch::record(Seat seat, v1::Report report) {
       result.detail = name + ": " + printable(report.detail().substr(0, kMaxDetailBytes));
     }
   }
-  // Wrong data does not stop a sweep, so its other ranks end by themselves.
-  const bool ran_to_the_end =
-      report.outcome() == v1::OUTCOME_OK || report.outcome() == v1::OUTCOME_WRONG_DATA;
+  // Neither wrong data nor a refusal stops a sweep, so its other ranks end by themselves.
+  const bool ran_to_the_end = report.outcome() == v1::OUTCOME_OK ||
+                              report.outcome() == v1::OUTCOME_WRONG_DATA ||
+                              report.outcome() == v1::OUTCOME_REFUSED;
   result.reports[seat.rank] = std::move(report);
   if (!ran_to_the_end) cancel_group(seat.group);
   if (++progress.reported < result.reports.size()) return;

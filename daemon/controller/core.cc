@@ -21,7 +21,8 @@ Core::Core(EventLoop& event_loop, const Options& options)
       fleet(store, options.topology),
       assessor(fleet, store),
       rounds(loop, fleet, assessor, options.interval, [this] { sweeps.start_those_ready(); }),
-      sweeps(loop, fleet, [this] { rounds.reconsider_soon(); }) {
+      archive(loop, store),
+      sweeps(loop, fleet, archive, [this] { rounds.reconsider_soon(); }) {
   review_access();
 }
 

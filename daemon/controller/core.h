@@ -21,6 +21,7 @@ class Core {
   Fleet fleet;
   Assessor assessor;
   Rounds rounds;
+  Archive archive;
   Sweeps sweeps;
 
  private:

@@ -1,9 +1,12 @@
 #include <spdlog/spdlog.h>
 
+#include <thread>
+
 #include "common/text.h"
 #include "common/topology_message.h"
 #include "daemon/controller/core.h"
 #include "daemon/controller/feed.h"
+#include "daemon/controller/history.h"
 #include "daemon/controller/peer.h"
 #include "daemon/controller/services.h"
 #include "weft/v1/services.grpc.pb.h"
@@ -13,14 +16,13 @@ namespace {
 
 using grpc::ServerContext;
 
-// Writes events until the last one, or until the client has gone.
-template <typename Event, typename IsLast>
-void relay(Feed<Event>& feed, ServerContext& context, grpc::ServerWriter<Event>& client,
-           IsLast is_last) {
+// Writes events until the verdict, or until the client has gone.
+void relay(Feed<v1::CheckEvent>& feed, const ServerContext& context,
+           grpc::ServerWriter<v1::CheckEvent>& client) {
   constexpr std::chrono::milliseconds kCancelPoll{50};
   while (!context.IsCancelled()) {
-    const std::optional<Event> event = feed.pop(kCancelPoll);
-    if (event && (!client.Write(*event) || is_last(*event))) return;
+    const std::optional<v1::CheckEvent> event = feed.pop(kCancelPoll);
+    if (event && (!client.Write(*event) || event->has_verdict())) return;
   }
 }
 
@@ -59,23 +61,53 @@ class OperatorService final : public v1::Operator::Service {
       }
       core_.rounds.start_check(check);
     });
-    if (status.ok()) relay(*feed, *context, *client, std::mem_fn(&v1::CheckEvent::has_verdict));
+    if (status.ok()) relay(*feed, *context, *client);
     return status;
   }
 
   grpc::Status Sweep(ServerContext* context, const v1::SweepRequest* request,
                      grpc::ServerWriter<v1::RunEvent>* client) override {
-    const auto feed = std::make_shared<Feed<v1::RunEvent>>();
     std::uint64_t id = 0;
-    grpc::Status status = operate(*context, "sweep", *request, [&] {
-      id = core_.sweeps.submit(*request,
-                               [feed](v1::RunEvent event) { feed->push(std::move(event)); });
-    });
+    grpc::Status status =
+        operate(*context, "sweep", *request, [&] { id = core_.sweeps.submit(*request); });
     if (!status.ok()) return status;
-    relay(*feed, *context, *client,
-          [](const v1::RunEvent& event) { return event.run().ended() > 0; });
+    if (request->detached()) return replay(id, Reach::kHead, *context, *client);
+    status = replay(id, Reach::kEnd, *context, *client);
     core_.loop.post([this, id] { core_.sweeps.cancel(id); });
     return status;
+  }
+
+  grpc::Status Plan(ServerContext* context, const v1::SweepRequest* request,
+                    v1::SweepPlan* reply) override {
+    return view(*context, [&] { *reply = core_.sweeps.plan(*request); });
+  }
+
+  grpc::Status Show(ServerContext* context, const v1::RunRequest* request,
+                    grpc::ServerWriter<v1::RunEvent>* client) override {
+    std::uint64_t id = 0;
+    grpc::Status status = view(*context, [&] { id = core_.archive.run(request->id()).id(); });
+    if (!status.ok()) return status;
+    return replay(id, request->follow() ? Reach::kEnd : Reach::kPresent, *context, *client);
+  }
+
+  grpc::Status Cancel(ServerContext* context, const v1::RunRequest* request,
+                      v1::Run* reply) override {
+    return operate(*context, "cancel", *request, [&] {
+      const std::vector<std::uint64_t> active = core_.sweeps.active();
+      if (request->id() == 0 && active.size() != 1) {
+        throw std::invalid_argument(
+            active.empty() ? "no sweep is running or waiting"
+                           : fmt::format("name one of these runs: {}", fmt::join(active, ", ")));
+      }
+      *reply = current(request->id() == 0 ? active.front() : request->id());
+      core_.sweeps.cancel(reply->id());
+    });
+  }
+
+  grpc::Status History(ServerContext* context, const v1::HistoryRequest* request,
+                       v1::HistoryReply* reply) override {
+    grpc::Status status = view(*context, [] {});
+    return status.ok() ? as_status([&] { *reply = search_history(core_, *request); }) : status;
   }
 
   grpc::Status Baseline(ServerContext* context, const v1::BaselineRequest* request,
@@ -125,6 +157,31 @@ class OperatorService final : public v1::Operator::Service {
   }
 
  private:
+  enum class Reach : std::uint8_t { kHead, kPresent, kEnd };
+
+  v1::Run current(std::uint64_t id) { return core_.sweeps.as_it_stands(core_.archive.run(id)); }
+
+  // Sends a run's record from the archive, one event at a time and only as fast as it is read.
+  grpc::Status replay(std::uint64_t id, Reach reach, const ServerContext& context,
+                      grpc::ServerWriter<v1::RunEvent>& client) {
+    constexpr std::chrono::milliseconds kPoll{10};
+    return as_status([&] {
+      std::optional<v1::RunEvent> event(std::in_place);
+      core_.loop.call([&] { *event->mutable_run() = current(id); });
+      bool is_last = reach == Reach::kHead;
+      std::int64_t position = 0;
+      while (!context.IsCancelled() && (!event || client.Write(*event)) && !is_last) {
+        if (!event) std::this_thread::sleep_for(kPoll);
+        core_.loop.call([&] {
+          event = core_.archive.event_after(id, position);
+          if (event) return;
+          is_last = reach == Reach::kPresent || std::ranges::count(core_.sweeps.active(), id) == 0;
+          if (is_last) *event.emplace().mutable_run() = current(id);
+        });
+      }
+    });
+  }
+
   // Every call reaches the core through one of these two.
   grpc::Status view(const ServerContext& context, const std::function<void()>& work) {
     return as_status([&] {

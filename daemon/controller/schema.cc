@@ -24,6 +24,12 @@ constexpr std::array kMigrations{R"(
     closed_at REAL NOT NULL,
     message BLOB NOT NULL);
   CREATE INDEX findings_by_closing ON findings (closed_at);
+  CREATE TABLE runs (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    submitted REAL NOT NULL,
+    message BLOB NOT NULL);
+  CREATE TABLE run_events (id INTEGER PRIMARY KEY, run INTEGER NOT NULL, message BLOB NOT NULL);
+  CREATE INDEX run_events_by_run ON run_events (run);
 )"};
 
 int checked_version(SQLite::Database& database) {

@@ -28,6 +28,9 @@ class Store {
   // Empty while the latest write succeeded.
   const std::string& problem() const { return problem_; }
 
+  // For the archive, which has its own tables.
+  SQLite::Database& database() { return *database_; }
+
   // Named messages. load() gives an empty one if there is none.
   void save(const std::string& key, const google::protobuf::MessageLite& message);
   template <typename Message>

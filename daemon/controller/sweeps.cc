@@ -1,6 +1,5 @@
 #include "daemon/controller/sweeps.h"
 
-#include <absl/strings/str_join.h>
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
@@ -10,94 +9,80 @@
 namespace weft::controller {
 namespace {
 
-// Empty for a node that can take part.
-std::string reason_to_skip(const Node& node, const v1::SweepRequest& request) {
-  if (!node.online()) return "offline";
-  if (node.inventory().stuck_worker()) return "an earlier worker cannot be killed";
-  if (node.busy() && !request.forced()) {
-    return "busy: " + absl::StrJoin(node.occupancy.reasons(), "; ");
+constexpr size_t kMaxNoteBytes = 200;
+
+std::vector<Node*> nodes_for(Fleet& fleet, const v1::SweepRequest& request) {
+  bench::validate(request.spec());
+  if (request.note().size() > kMaxNoteBytes) {
+    throw std::invalid_argument(fmt::format("a note may hold at most {} bytes", kMaxNoteBytes));
   }
-  if (node.stored.paused() && request.nodes().empty()) return "paused";
-  if (node.inventory().backend() == v1::BACKEND_NCCL && node.usable_gpus().empty()) {
-    return "no GPU can be used";
-  }
-  return "";
+  std::vector<Node*> nodes = fleet.select(request.nodes());
+  if (nodes.empty()) throw std::invalid_argument("no agent has connected yet");
+  return nodes;
 }
 
-void skip(v1::Run& run, const Node& node, const std::string& reason) {
-  v1::SkippedNode& skipped = *run.add_skipped();
-  skipped.set_node(node.name);
-  skipped.set_reason(reason);
-}
-
-// One group over all GPUs, as a job would see them; more only where nodes cannot work together.
-std::vector<Group> whole_groups(const std::vector<Node*>& nodes, v1::Run& run) {
-  std::map<std::string, Group> by_key;
-  for (Node* node : nodes) {
-    if (const auto reason = reason_to_skip(*node, run.request()); !reason.empty()) {
-      skip(run, *node, reason);
-    } else {
-      by_key[node->inventory().pairing_key()].members.push_back({node, node->usable_gpus()});
-    }
+void require_groups(const v1::SweepPlan& plan) {
+  if (plan.groups() > 0) return;
+  std::string reasons;
+  for (const v1::SkippedNodes& entry : plan.skipped()) {
+    reasons += fmt::format("; {:.200}: {}", entry.nodes(), entry.reason());
   }
-  std::vector<Group> groups;
-  for (auto& [key, group] : by_key) {
-    // Open MPI's own tuning often shows half of a link, so MPI keeps Weft's.
-    group.site_tuned = group.members.front().node->inventory().backend() == v1::BACKEND_NCCL;
-    if (group.members.size() == 1 && group.members.front().gpus.size() < 2) {
-      skip(run, *group.members.front().node, "it has one rank, and no partner to measure with");
-    } else {
-      groups.push_back(std::move(group));
-    }
-  }
-  return groups;
+  throw std::invalid_argument(fmt::format("nothing can be measured{:.2000}", reasons));
 }
 
 }  // namespace
 
-struct Sweeps::Sweep {
-  v1::Run run;
-  Listener listener;
-  std::vector<Node*> nodes;
-  std::unique_ptr<Batch> batch;
-  bool cancelled = false;
+Sweeps::Sweeps(EventLoop& loop, Fleet& fleet, Archive& archive,
+               std::function<void()> on_nodes_freed)
+    : loop_(loop), fleet_(fleet), archive_(archive), on_nodes_freed_(std::move(on_nodes_freed)) {}
 
-  void announce(v1::RunState state) {
-    run.set_state(state);
-    v1::RunEvent event;
-    *event.mutable_run() = run;
-    listener(std::move(event));
-  }
-};
+v1::SweepPlan Sweeps::plan(const v1::SweepRequest& request) {
+  return plan_of({nodes_for(fleet_, request), request, fleet_.topology()}, request.spec(), true);
+}
 
-Sweeps::Sweeps(EventLoop& loop, Fleet& fleet, std::function<void()> on_nodes_freed)
-    : loop_(loop), fleet_(fleet), on_nodes_freed_(std::move(on_nodes_freed)) {}
-
-Sweeps::~Sweeps() = default;
-
-std::uint64_t Sweeps::submit(const v1::SweepRequest& request, Listener listener) {
-  bench::validate(request.spec());
+std::uint64_t Sweeps::submit(const v1::SweepRequest& request) {
   if (sweeps_.size() >= kMaxQueued) {
-    throw std::invalid_argument(fmt::format("{} sweeps are waiting already", kMaxQueued));
+    throw std::invalid_argument(fmt::format(
+        "{} sweeps are waiting already; 'weft history' lists them, and 'weft cancel' stops one",
+        kMaxQueued));
   }
-  std::vector<Node*> nodes = fleet_.select(request.nodes());
-  if (nodes.empty()) throw std::invalid_argument("no agent has connected yet");
-  const std::uint64_t id = ++last_id_;
-  Sweep& sweep = sweeps_.emplace_back(v1::Run(), std::move(listener), std::move(nodes));
-  sweep.run.set_id(id);
-  *sweep.run.mutable_request() = request;
-  for (Node* node : sweep.nodes) ++node->sweeps;
+  std::vector<Node*> nodes = nodes_for(fleet_, request);
+  v1::Run run;
+  *run.mutable_request() = request;
+  *run.mutable_plan() = plan_of({nodes, request, fleet_.topology()}, request.spec(), false);
+  require_groups(run.plan());
+  run.set_submitted(unix_now());
+  run.set_waits_for(obstacle(nodes));
+  archive_.add(run);
+  for (Node* node : nodes) ++node->sweeps;
+  const std::uint64_t id = run.id();
+  sweeps_.push_back({std::move(run), std::move(nodes)});
   start_those_ready();
-  if (!sweep.batch) sweep.announce(v1::RUN_STATE_QUEUED);
   return id;
+}
+
+std::string Sweeps::obstacle(const std::vector<Node*>& nodes) const {
+  const std::unordered_set<const Node*> wanted(nodes.begin(), nodes.end());
+  for (auto other = sweeps_.rbegin(); other != sweeps_.rend(); ++other) {
+    if (std::ranges::any_of(other->nodes, [&](Node* node) { return wanted.contains(node); })) {
+      return fmt::format("run {}", other->run.id());
+    }
+  }
+  return "the round in progress";
 }
 
 void Sweeps::cancel(std::uint64_t id) {
   const auto sweep = std::ranges::find(sweeps_, id, [](const Sweep& s) { return s.run.id(); });
   if (sweep == sweeps_.end()) return;
-  sweep->cancelled = true;
-  if (sweep->batch) return sweep->batch->cancel();
-  finish(*sweep, {}, {});
+  if (sweep->running) return sweep->running->cancel();
+  sweep->run.set_state(v1::RUN_STATE_CANCELLED);
+  sweep->run.set_ended(unix_now());
+  try {
+    archive_.append(id, {}, &sweep->run);
+  } catch (const std::runtime_error& error) {
+    spdlog::warn("cancelled run {} will show as interrupted: {}", id, error.what());
+  }
+  remove(*sweep);
 }
 
 void Sweeps::start_those_ready() {
@@ -106,54 +91,44 @@ void Sweeps::start_those_ready() {
     const bool blocked = std::ranges::any_of(sweep.nodes, [&](const Node* node) {
       return node->batch != nullptr || spoken_for.contains(node);
     });
-    if (!sweep.batch && !blocked) start(sweep);
+    if (!sweep.running && !blocked) start(sweep);
     spoken_for.insert(sweep.nodes.begin(), sweep.nodes.end());
   }
 }
 
 void Sweeps::start(Sweep& sweep) {
-  std::vector<Group> groups = whole_groups(sweep.nodes, sweep.run);
-  std::vector<Node*> taking_part;
-  for (const Group& group : groups) {
-    for (const auto& member : group.members) taking_part.push_back(member.node);
+  // Nodes may have come and gone while it waited.
+  Schedule schedule(sweep.nodes, sweep.run.request(), fleet_.topology());
+  try {
+    *sweep.run.mutable_plan() = plan_of(schedule, sweep.run.request().spec(), false);
+  } catch (const std::invalid_argument& error) {
+    spdlog::warn("sweep {} cannot start: {}", sweep.run.id(), error.what());
+    schedule = Schedule({}, sweep.run.request(), {});
   }
-  sweep.run.set_nodes(fold_names(taking_part));
-  sweep.run.set_started(unix_now());
-  spdlog::info("sweep {} starts on {} nodes", sweep.run.id(), taking_part.size());
-  sweep.announce(v1::RUN_STATE_RUNNING);
-  const auto on_row = [&sweep](const Group& group, v1::Measurement row) {
-    if (group.rail) row.set_rail(*group.rail);
-    v1::RunEvent event;
-    event.mutable_measurements()->Add(std::move(row));
-    sweep.listener(std::move(event));
-  };
-  sweep.batch = std::make_unique<Batch>(
-      loop_, std::move(groups),
-      Batch::Setting{.spec = sweep.run.request().spec(),
-                     .on_demand = true,
-                     .forced = sweep.run.request().forced(),
-                     .on_row = on_row,
-                     .on_done = [this, &sweep](const auto& probes, const auto& results) {
-                       finish(sweep, probes, results);
-                     }});
+  sweep.running = std::make_unique<SweepRun>(loop_, archive_, sweep.run, std::move(schedule),
+                                             [this, &sweep] { remove(sweep); });
 }
 
-void Sweeps::finish(Sweep& sweep, const std::vector<Group>& groups,
-                    const std::vector<GroupResult>& results) {
-  for (size_t index = 0; index < groups.size(); ++index) {
-    if (results[index].outcome == v1::OUTCOME_OK) continue;
-    v1::GroupFailure& failure = *sweep.run.add_failures();
-    failure.set_nodes(groups[index].hostlist());
-    if (groups[index].rail) failure.set_rail(*groups[index].rail);
-    failure.set_outcome(results[index].outcome);
-    failure.set_detail(results[index].detail);
-  }
-  sweep.run.set_ended(unix_now());
-  sweep.announce(sweep.cancelled ? v1::RUN_STATE_CANCELLED : v1::RUN_STATE_DONE);
+void Sweeps::remove(Sweep& sweep) {
   for (Node* node : sweep.nodes) --node->sweeps;
   sweeps_.remove_if([&](const Sweep& other) { return &other == &sweep; });
   start_those_ready();
   on_nodes_freed_();
+}
+
+std::vector<std::uint64_t> Sweeps::active() const {
+  std::vector<std::uint64_t> ids;
+  ids.reserve(sweeps_.size());
+  for (const Sweep& sweep : sweeps_) ids.push_back(sweep.run.id());
+  return ids;
+}
+
+v1::Run Sweeps::as_it_stands(v1::Run archived) const {
+  const auto is_it = [&](const Sweep& sweep) { return sweep.run.id() == archived.id(); };
+  if (archived.ended() == 0 && std::ranges::none_of(sweeps_, is_it)) {
+    archived.set_state(v1::RUN_STATE_INTERRUPTED);
+  }
+  return archived;
 }
 
 }  // namespace weft::controller

@@ -2,10 +2,8 @@
 
 #include <functional>
 #include <list>
-#include <memory>
 
-#include "daemon/controller/batch.h"
-#include "weft/v1/operator.pb.h"
+#include "daemon/controller/sweep_run.h"
 
 namespace weft::controller {
 
@@ -13,30 +11,38 @@ namespace weft::controller {
 // takes those nodes in the meantime.
 class Sweeps {
  public:
-  using Listener = std::function<void(v1::RunEvent)>;
-
   static constexpr size_t kMaxQueued = 64;
 
-  Sweeps(EventLoop& loop, Fleet& fleet, std::function<void()> on_nodes_freed);
-  ~Sweeps();
+  Sweeps(EventLoop& loop, Fleet& fleet, Archive& archive, std::function<void()> on_nodes_freed);
 
-  // Returns the run's id, or throws std::invalid_argument.
-  std::uint64_t submit(const v1::SweepRequest& request, Listener listener);
+  // Both throw std::invalid_argument for a bad request. A run is on disk once it has an id.
+  v1::SweepPlan plan(const v1::SweepRequest& request);
+  std::uint64_t submit(const v1::SweepRequest& request);
   // Does nothing for a run that has ended.
   void cancel(std::uint64_t id);
   void start_those_ready();
 
+  // The ids of those that wait or run.
+  std::vector<std::uint64_t> active() const;
+  // An archived run that has not ended, and is not active either, was interrupted.
+  v1::Run as_it_stands(v1::Run archived) const;
+
  private:
-  struct Sweep;
+  struct Sweep {
+    v1::Run run;
+    std::vector<Node*> nodes;
+    std::unique_ptr<SweepRun> running;
+  };
+
+  std::string obstacle(const std::vector<Node*>& nodes) const;
   void start(Sweep& sweep);
-  void finish(Sweep& sweep, const std::vector<Group>& groups,
-              const std::vector<GroupResult>& results);
+  void remove(Sweep& sweep);
 
   EventLoop& loop_;
   Fleet& fleet_;
+  Archive& archive_;
   std::function<void()> on_nodes_freed_;
   std::list<Sweep> sweeps_;  // oldest first
-  std::uint64_t last_id_ = 0;
 };
 
 }  // namespace weft::controller

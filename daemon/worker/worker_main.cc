@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iostream>
 
+#include "bench_core/sweep/backend.h"
 #include "bench_core/sweep/session.h"
 #include "common/topology/hostlist.h"
 #include "daemon/worker/agent_link.h"
@@ -58,6 +59,10 @@ bool run_task(const v1::WorkerOrder& order, const v1::Task& task, AgentLink& age
     return true;
   } catch (const bench::FabricError& error) {
     agent.end_task(v1::OUTCOME_FAILED, error.what());
+  } catch (const std::invalid_argument& error) {
+    agent.end_task(v1::OUTCOME_REFUSED, error.what());
+  } catch (const bench::OutOfMemory& error) {
+    agent.end_task(v1::OUTCOME_REFUSED, error.what());
   } catch (const std::exception& error) {
     agent.end_task(v1::OUTCOME_ERROR, error.what());
   }
