@@ -36,10 +36,16 @@ bool matters(const Key& key, const Focus& focus) {
   return focus.covers(info(key.kind).level, key.index);
 }
 
+// By the leading number, which can have a fraction, and then by any others in the text.
+bool is_lower(const std::string& value, const std::string& other) {
+  const double difference = std::strtod(value.c_str(), nullptr) - std::strtod(other.c_str(), nullptr);
+  return difference != 0 ? difference < 0 : natural_less(value, other);
+}
+
 // A port that is down is a cause on its face.
 bool is_cause(const Key& key, const std::string& value, const std::string& better) {
   return key.kind != Kind::kPortState && value != better &&
-         (!info(key.kind).only_lower || natural_less(value, better));
+         (!info(key.kind).only_lower || is_lower(value, better));
 }
 
 void add_trait_note(const NodeRecord& node, const Key& key, const std::string& remark,

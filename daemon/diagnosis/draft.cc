@@ -72,7 +72,8 @@ std::vector<int> Draft::candidates(int node, bool near) {
   return found;
 }
 
-// The best partner is trusted, as fast as the node, new to it, and as near as was wished.
+// The best partner is as fast as the node, since a slower one would mask its loss. It is also
+// trusted, new to the node, and as near as was wished.
 double Draft::cost(int node, int other, int rail, const Wish& wish) const {
   const Node& self = fleet_.node(node);
   const Node& mate = fleet_.node(other);
@@ -82,7 +83,7 @@ double Draft::cost(int node, int other, int rail, const Wish& wish) const {
       (wish.spared != nullptr && (*wish.spared)[other][rail]) || !fits({{node, other}, rail}))
     return kImpossible;
 
-  double cost = 8 * (mate.hardware != self.hardware) + 16 * is_doubted(other, rail) +
+  double cost = 24 * (mate.hardware != self.hardware) + 16 * is_doubted(other, rail) +
                 64 * (is_faulty(other, rail) || (crosses && is_cut_off(other, rail)));
   if (wish.avoid && wish.avoid->where != kAll && fleet_.is_member(*wish.avoid, other) &&
       !fleet_.is_member(*wish.avoid, node))

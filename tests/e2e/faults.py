@@ -97,7 +97,12 @@ def second_controller(cluster):
 
 
 class Clock:
-    """A wall clock that tests can step, for the programs started with `environment`."""
+    """A wall clock that tests can step, for the programs started with `environment`.
+
+    It stays ahead of the real one, because the kernel would see every deadline as past otherwise.
+    """
+
+    LEAD = 86400
 
     def __init__(self, folder):
         self.file = folder / "clock"
@@ -113,5 +118,5 @@ class Clock:
 
     def step(self, seconds):
         draft = self.file.with_suffix(".draft")
-        draft.write_text(f"{seconds:+d}")
+        draft.write_text(f"{self.LEAD + seconds:+d}")
         draft.replace(self.file)

@@ -66,7 +66,7 @@ def await_rounds(cluster, more):
         return scrape(cluster, "controller")["weft_rounds_total"][0][1]
 
     goal = count() + more
-    wait_for(f"{more} more rounds", lambda: count() >= goal, 120)
+    wait_for(f"{more} more rounds", lambda: count() >= goal, 60 + 3 * more)
 
 
 def start_sweep(cluster, *arguments):

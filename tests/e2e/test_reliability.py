@@ -66,7 +66,7 @@ def test_a_step_of_the_clock_disturbs_neither_rounds_nor_verdicts(make_lab, tmp_
 
     def controllers_lead():
         shown = datetime.fromisoformat(lab.status()["time"].replace("Z", "+00:00"))
-        return shown.timestamp() - datetime.now().timestamp()
+        return shown.timestamp() - datetime.now().timestamp() - clock.LEAD
 
     clock.step(step)
     wait_for("the step", lambda: abs(controllers_lead() - step) < 60)
