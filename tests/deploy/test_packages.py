@@ -46,7 +46,7 @@ def build(tmp_path_factory):
     clone = tmp_path_factory.mktemp("clone")
     run("git", "clone", "--quiet", HERE.parents[1].as_uri(), clone)
     run("cmake", "--preset", "default", "-DBUILD_TESTING=OFF", cwd=clone)
-    run("cmake", "--build", clone / "build", "--target", "package")
+    subprocess.run(["cmake", "--build", clone / "build", "--target", "package"], check=True)
     yield clone / "build"
     shutil.rmtree(clone)
 
