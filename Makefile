@@ -1,5 +1,5 @@
 # CMake does the building; this file gives its jobs short names.
-.PHONY: build test lint demo lab soak gpu-check package deploy-check clean
+.PHONY: build test lint demo lab soak asan tsan fuzz gpu-check package deploy-check clean
 
 PYTEST := /usr/bin/python3 -m pytest
 
@@ -31,6 +31,19 @@ soak: build
 	@scripts/install-packages lab test
 	$(PYTEST) tests/e2e -m soak -s
 
+asan tsan: build
+	@scripts/install-packages lab test
+	tests/sanitize $@
+
+FUZZ_SECONDS := 300
+fuzz:
+	@scripts/install-packages build fuzz
+	cmake --preset fuzz
+	cmake --build build-fuzz --target weft-fuzz
+	printf '%s\n' words topology nccl-log results | xargs -P "$$(nproc)" -I {} \
+	  build-fuzz/bin/weft-fuzz {} build-fuzz/corpus/{} -max_total_time=$(FUZZ_SECONDS) \
+	  -rss_limit_mb=2048 -timeout=20 -artifact_prefix=build-fuzz/{}- -verbosity=0 -print_final_stats=1
+
 gpu-check: build
 	tests/gpu_check/pack
 
@@ -52,4 +65,4 @@ build-tools/grafana:
 	npm install --prefix $@ --save-exact @grafana/grafana-foundation-sdk@0.0.21 typescript@5
 
 clean:
-	rm -rf build build-dev build-tools
+	rm -rf build build-*/

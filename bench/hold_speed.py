@@ -72,7 +72,8 @@ def main() -> int:
     starts = []
 
     def weftd(verb: str) -> None:
-        subprocess.run([lab.programs / "weftd", verb, "job", "--run-dir", lab.run_dir(NODE)], check=True)
+        place = f"--run-dir={lab.run_dir(NODE)}"
+        subprocess.run([str(lab.programs / "weftd"), verb, "job", place], check=True)
 
     def release() -> None:
         began = time.perf_counter()

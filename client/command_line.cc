@@ -3,6 +3,7 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_replace.h>
+#include <absl/strings/str_split.h>
 #include <absl/time/clock.h>
 #include <fmt/core.h>
 #include <unistd.h>
@@ -157,6 +158,19 @@ All but 'all' climb the --ladder unless sizes are given.)",
         ->add_option_function<std::uint32_t>(
             "--rail", [this](std::uint32_t rail) { request_.set_rail(rail); }, "Use this rail only")
         ->type_name("N");
+    sweep_
+        ->add_option_function<std::vector<std::string>>(
+            "--nccl",
+            [this](const std::vector<std::string>& settings) {
+              for (const std::string& setting : settings) {
+                const std::pair<std::string, std::string> parts =
+                    absl::StrSplit(setting, absl::MaxSplits('=', 1));
+                (*request_.mutable_nccl_tuning())[parts.first] = parts.second;
+              }
+            },
+            "Set one of NCCL's tuning variables, such as NCCL_ALGO=Tree")
+        ->type_name("NAME=VALUE")
+        ->allow_extra_args(false);
     sweep_->add_flag("--dry-run", dry_run_, "Print the plan and its likely time, and run nothing");
     sweep_->add_flag("--detach", detached_, "Print the run's number, and leave it running");
     sweep_->add_option("--note", *request_.mutable_note(), "A few words for the history");

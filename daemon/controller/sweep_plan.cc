@@ -107,7 +107,8 @@ v1::SweepPlan plan_of(const Schedule& schedule, const v1::SweepSpec& spec, bool 
   return plan;
 }
 
-std::vector<v1::Setting> settings_of(const std::vector<Node*>& nodes) {
+std::vector<v1::Setting> settings_of(const std::vector<Node*>& nodes,
+                                     const v1::SweepRequest& request) {
   std::map<std::pair<std::string, std::string>, std::vector<std::string>> holders;
   for (const Node* node : nodes) {
     const v1::Inventory& inventory = node->inventory();
@@ -125,8 +126,10 @@ std::vector<v1::Setting> settings_of(const std::vector<Node*>& nodes) {
     }
     for (const std::string& setting : inventory.settings()) {
       const size_t sign = setting.find('=');
-      note(setting.substr(0, sign), setting.substr(sign + 1));
+      const std::string name = setting.substr(0, sign);
+      if (!request.nccl_tuning().contains(name)) note(name, setting.substr(sign + 1));
     }
+    for (const auto& [name, value] : request.nccl_tuning()) note(name, value);
   }
   std::vector<v1::Setting> settings;
   for (auto& [setting, names] : holders) {

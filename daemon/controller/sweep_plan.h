@@ -24,7 +24,8 @@ class Pace {
   double total_ = 0;
 };
 
-// The versions, hardware and site settings of the nodes.
-std::vector<v1::Setting> settings_of(const std::vector<Node*>& nodes);
+// The versions, hardware and site settings of the nodes, as the request overrides them.
+std::vector<v1::Setting> settings_of(const std::vector<Node*>& nodes,
+                                     const v1::SweepRequest& request);
 
 }  // namespace weft::controller

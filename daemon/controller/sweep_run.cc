@@ -42,7 +42,7 @@ SweepRun::SweepRun(EventLoop& loop, Archive& archive, v1::Run& run, Schedule sch
   run_.set_state(v1::RUN_STATE_RUNNING);
   run_.set_started(unix_now());
   run_.clear_waits_for();
-  for (v1::Setting& setting : settings_of(schedule_.nodes())) {
+  for (v1::Setting& setting : settings_of(schedule_.nodes(), run_.request())) {
     run_.mutable_settings()->Add(std::move(setting));
   }
   spdlog::info("sweep {} starts on {} nodes", run_.id(), schedule_.nodes().size());
@@ -75,6 +75,7 @@ void SweepRun::start_stage() {
           .spec = spec,
           .on_demand = true,
           .forced = run_.request().forced(),
+          .nccl_tuning = run_.request().nccl_tuning(),
           .on_row =
               [this](const Group& group, v1::Measurement row) {
                 add_row(positions_.at(seat_of(group)), std::move(row));

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "bench_core/sweep/spec.h"
+#include "common/nccl_tuning.h"
 
 namespace weft::controller {
 namespace {
@@ -13,11 +14,18 @@ constexpr size_t kMaxNoteBytes = 200;
 
 std::vector<Node*> nodes_for(Fleet& fleet, const v1::SweepRequest& request) {
   bench::validate(request.spec());
+  for (const auto& [name, value] : request.nccl_tuning()) validate_nccl_tuning(name, value);
   if (request.note().size() > kMaxNoteBytes) {
     throw std::invalid_argument(fmt::format("a note may hold at most {} bytes", kMaxNoteBytes));
   }
   std::vector<Node*> nodes = fleet.select(request.nodes());
   if (nodes.empty()) throw std::invalid_argument("no agent has connected yet");
+  const auto runs_nccl = [](const Node* node) {
+    return node->inventory().backend() == v1::BACKEND_NCCL;
+  };
+  if (!request.nccl_tuning().empty() && std::ranges::none_of(nodes, runs_nccl)) {
+    throw std::invalid_argument("--nccl means nothing on these nodes, which run MPI");
+  }
   return nodes;
 }
 

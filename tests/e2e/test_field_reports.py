@@ -167,6 +167,13 @@ def test_14_probes_force_the_ring_and_sweeps_keep_the_sites_tuning(gpus):
     wait_for("the probe to end", lambda: not workers())
     gpus.start("sweep", ["weft", "sweep", "--nodes", "g[0-1]"])
     assert "NCCL_ALGO=Tree" in settings()
+    gpus.stop("sweep")
+    wait_for("the sweep to end", lambda: not workers())
+    gpus.start("sweep", ["weft", "sweep", "--nodes", "g[0-1]", "--nccl", "NCCL_ALGO=^Ring"])
+    assert "NCCL_ALGO=^Ring" in settings()
+    for setting in "NCCL_NET_PLUGIN=evil", "LD_PRELOAD=evil", "NCCL_ALGO=../evil":
+        refused = gpus.weft("sweep", "--nccl", setting)
+        assert refused.returncode == 3 and setting.split("=")[0] in refused.stderr
 
 
 def test_15_probes_that_yield_no_data_leave_a_node_unknown(gpus):

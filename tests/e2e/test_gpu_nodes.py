@@ -90,7 +90,8 @@ def test_gpus_in_mig_or_exclusive_mode_are_left_alone_visibly(gpus):
     wait_for("three readings", lambda: len(gpus.node("g0")["readings"]) == 3)
     assert all(reading["bus_bandwidth_bytes_per_second"] for reading in gpus.node("g0")["readings"])
     text = gpus.weft("status").stdout
-    assert "GPU 1 left alone: it is in MIG" in text and "GPU 3 left alone: it is in exclusive" in text
+    assert "GPU 1 left alone: it is in MIG" in text
+    assert "GPU 3 left alone: it is in exclusive" in text
 
 
 def test_a_broken_driver_is_a_finding_and_never_an_mpi_node(gpus):

@@ -114,7 +114,7 @@ def test_check_explain_restart_and_accept(make_lab):
 def test_a_healthy_lab_raises_nothing_while_a_compile_competes(make_lab, tmp_path):
     lab = make_lab(Fabric(nodes=16, rails=2, mbits=100), "5s")
     source = tmp_path / "load.cc"
-    source.write_text("#include <regex>\nint main() { return std::regex_match(\"\", std::regex()); }")
+    source.write_text('#include <regex>\nstd::regex slow_to_compile("a");')
     compile_for_ever = f"while :; do g++ -O2 -c {source} -o /dev/null; done"
     for minute in range(15):
         names = ["compile0", "compile1"] if minute % 5 in (2, 3) else []

@@ -131,7 +131,8 @@ class Cluster:
     def start_prometheus(self, targets: Sequence[str]) -> None:
         config = self.directory / "prometheus.yml"
         job = {"job_name": "weft", "static_configs": [{"targets": list(targets)}]}
-        config.write_text(json.dumps({"global": {"scrape_interval": "1s"}, "scrape_configs": [job]}))
+        settings = {"global": {"scrape_interval": "1s"}, "scrape_configs": [job]}
+        config.write_text(json.dumps(settings))
         storage = f"--storage.tsdb.path={self.directory / 'prometheus'}"
         listen = f"--web.listen-address={PROMETHEUS}"
         self.start("prometheus", ["prometheus", f"--config.file={config}", storage, listen])

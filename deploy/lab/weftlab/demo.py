@@ -9,11 +9,12 @@ import time
 from .cluster import Lab, query, wait_for
 
 NODE, RAIL, LOSS = "n3", 1, 40
+SCRAPE_LABELS = ("__name__", "instance", "job")
 
 
 def print_series(promql: str) -> None:
     for labels, value in query(promql):
-        shown = [f'{k}="{v}"' for k, v in labels.items() if k not in ("__name__", "instance", "job")]
+        shown = [f'{name}="{text}"' for name, text in labels.items() if name not in SCRAPE_LABELS]
         print(f"{{{', '.join(shown)}}} {value:g}")
 
 
@@ -49,7 +50,7 @@ def show(lab: Lab) -> None:
     _say(f"Slowing the NIC of {NODE} on rail {RAIL} by {LOSS}%, and telling nobody")
     fabric.slow(NODE, LOSS, RAIL)
     began = time.monotonic()
-    wait_for("a finding", lambda: lab.status()["findings"])
+    wait_for("a finding", lambda: bool(lab.status()["findings"]))
     print(f"After {time.monotonic() - began:.0f} s:")
     _weft(lab, "status")
     own_rails = mbits % f'node="{NODE}"'

@@ -21,7 +21,3 @@ if(TARGET weft_kernels)
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests BUILD_WITH_INSTALL_RPATH ON
     INSTALL_RPATH "$ORIGIN/../lib/weft" INSTALL_RPATH_USE_LINK_PATH ON)
 endif()
-
-add_executable(pattern_speed ${PROJECT_SOURCE_DIR}/bench/pattern_speed.cc)
-target_link_libraries(pattern_speed PRIVATE weft_pattern weft_spec fmt::fmt)
-set_target_properties(pattern_speed PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
