@@ -12,7 +12,7 @@ constexpr std::uint64_t kMostLatencyBytes = 4 << 10;
 constexpr double kLongOperationSeconds = 0.02;
 constexpr double kStarvedRatio = 0.5;
 constexpr size_t kMostCurves = 4096;
-constexpr size_t kMostPoints = 4096;
+constexpr size_t kMostDigestPoints = 4096;
 
 }  // namespace
 
@@ -69,7 +69,7 @@ std::vector<Digest::Peak> Digest::add_rows(const Group& group) {
     const auto [known, is_new] = series_ids_.try_emplace(Series::of(group, row), series.size());
     if (is_new) series.push_back(known->first);
     Curve& curve = curves[{known->second, group.ranks}];
-    if (curve.size() < kMostPoints || curve.contains(row.size_bytes())) {
+    if (curve.size() < kMostDigestPoints || curve.contains(row.size_bytes())) {
       Point& point = curve[row.size_bytes()];
       point.bandwidth.add(row.bus_bandwidth());
       point.seconds.add(row.time_seconds());
