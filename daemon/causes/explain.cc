@@ -38,7 +38,8 @@ bool matters(const Key& key, const Focus& focus) {
 
 // By the leading number, which can have a fraction, and then by any others in the text.
 bool is_lower(const std::string& value, const std::string& other) {
-  const double difference = std::strtod(value.c_str(), nullptr) - std::strtod(other.c_str(), nullptr);
+  const double difference =
+      std::strtod(value.c_str(), nullptr) - std::strtod(other.c_str(), nullptr);
   return difference != 0 ? difference < 0 : natural_less(value, other);
 }
 
