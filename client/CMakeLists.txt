@@ -9,7 +9,8 @@ weft_library(weft_client
     live_run.cc progress.cc sweep_command.cc text_view.cc
   PUBLIC weft_channel weft_results
   PRIVATE absl::time nlohmann_json::nlohmann_json weft_sweep_flags)
-# The libraries of options, JSON and calls are slow to optimise, and the work is done elsewhere.
-target_compile_options(weft_client PRIVATE -O0)
+# The libraries of options, JSON and calls are slow to optimise. With -O0, though, the linker would
+# give the readers this target's copies of the standard templates.
+target_compile_options(weft_client PRIVATE -O1)
 
 weft_program(weft SOURCES main.cc LIBRARIES weft_client)

@@ -32,7 +32,7 @@ std::string hostlist_on(std::string_view line) {
   if (const size_t sign = text.find('='); sign != std::string::npos) {
     absl::string_view before =
         absl::StripTrailingAsciiWhitespace(absl::string_view(text).substr(0, sign));
-    text.resize(before.find_last_of(" \t,") + 1);
+    text.resize(before.find_last_of(" \t,:") + 1);
     if (absl::StripAsciiWhitespace(text).empty())
       throw std::invalid_argument("it begins with no host name");
   }

@@ -166,9 +166,7 @@ Json change_json(const Comparison::Change& change) {
           {"size_bytes", change.bytes},
           {"before", side(change.bandwidth_before, change.seconds_before)},
           {"after", side(change.bandwidth_after, change.seconds_after)},
-          {"allowance_ratio", change.allowance},
-          {"sizes_moved", change.sizes_moved},
-          {"sizes", change.sizes}};
+          {"allowance_ratio", change.allowance}};
 }
 
 Json difference_json(const Comparison::Difference& difference) {

@@ -81,7 +81,7 @@ void print_nodes(Screen& screen, const v1::StatusReply& status) {
   for (const auto& [state, tone] : kOrder) {
     const Span word{fmt::format("{:9}", enum_name(state)), tone};
     const auto print = [&](const std::vector<std::string>& names, const std::string& remarks) {
-      constexpr size_t kListWidth = 140;
+      constexpr size_t kListWidth = 100;
       screen.spans({word,
                     {brief_hostlist(names, kListWidth)},
                     {remarks.empty() ? "" : "  (" + remarks + ")"}});

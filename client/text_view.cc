@@ -21,13 +21,10 @@ std::string describe_change(const Comparison::Change& change) {
   const bool by_time = change.bytes < kLeastForBandwidth || change.bandwidth_before == 0;
   const double ratio = change.seconds_after / change.seconds_before;
   return fmt::format(
-      "{} on {}: {} -> {} ({:+.1f}%) at {}{}", change.series, change.place,
+      "{}, {}: {} -> {} ({:+.1f}%) at {}", change.place, change.series,
       by_time ? format_duration(change.seconds_before) : format_bandwidth(change.bandwidth_before),
       by_time ? format_duration(change.seconds_after) : format_bandwidth(change.bandwidth_after),
-      100 * ((by_time ? ratio : 1 / ratio) - 1), format_size(change.bytes),
-      change.sizes_moved > 0
-          ? fmt::format("; {} of {}", change.sizes_moved, counted(change.sizes, "size"))
-          : "");
+      100 * ((by_time ? ratio : 1 / ratio) - 1), format_size(change.bytes));
 }
 
 std::string describe_outcome(const v1::Run& run) {

@@ -1,8 +1,11 @@
 #include "bench_core/formats/table.h"
 
+#include <fmt/compile.h>
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
+#include <charconv>
 #include <map>
 #include <optional>
 #include <ostream>
@@ -19,15 +22,24 @@ constexpr double kGiga = 1e9;
 // As many decimals, up to two, as fit; four for figures so small that two would show next to
 // nothing, as the bandwidth of an Ethernet link is.
 std::string fit(double value, size_t width) {
-  if (value > 0 && value < 0.095) return fmt::format("{:>{}.4f}", value, width);
-  for (int decimals = 2; decimals >= 0; --decimals) {
-    std::string text = fmt::format("{:>{}.{}f}", value, width, decimals);
-    if (text.size() <= width) return text;
+  const bool tiny = value > 0 && value < 0.095;
+  std::array<char, 32> digits{};
+  for (int decimals = tiny ? 4 : 2; decimals >= 0; --decimals) {
+    const auto [end, error] = std::to_chars(digits.data(), digits.data() + width, value,
+                                            std::chars_format::fixed, decimals);
+    if (error == std::errc())
+      return std::string(width - (end - digits.data()), ' ').append(digits.data(), end);
   }
   return fmt::format("{:>{}.{}e}", value, width, width > 6 ? 1 : 0);
 }
 
+std::string wrong_text(const v1::Measurement& m) {
+  if (!m.has_wrong()) return "N/A";
+  return m.wrong() == 0 ? "0" : fmt::format("{:g}", static_cast<double>(m.wrong()));
+}
+
 std::string group_of(const v1::Measurement& m) {
+  if (m.nodes().empty() && !m.user_defined()) return "";
   std::vector<std::string> nodes(m.nodes().begin(), m.nodes().end());
   nodes.erase(std::unique(nodes.begin(), nodes.end()), nodes.end());
   return fmt::format("{} {} on {}{}{}", m.ranks(), m.ranks() == 1 ? "rank" : "ranks",
@@ -122,9 +134,9 @@ class TableWriter final : public Writer {
     section_->measurements += 1;
     section_->failed_checks += m->wrong() > 0 ? 1 : 0;
     std::string text =
-        fmt::format("  {}  {}  {}  {:>6}", fit(m->time_seconds() * kMicro, 7),
+        fmt::format(FMT_COMPILE("  {}  {}  {}  {:>6}"), fit(m->time_seconds() * kMicro, 7),
                     fit(m->algorithm_bandwidth() / kGiga, 6), fit(m->bus_bandwidth() / kGiga, 6),
-                    m->has_wrong() ? fmt::format("{:g}", static_cast<double>(m->wrong())) : "N/A");
+                    wrong_text(*m));
     if (!options_.statistics) return text;
     for (const double value : {m->min_seconds() * kMicro, m->max_seconds() * kMicro,
                                m->p99_seconds() * kMicro, m->spread_ratio() * 100}) {
@@ -145,8 +157,8 @@ class TableWriter final : public Writer {
 
     std::string_view redop = m.collective() == v1::COLLECTIVE_SENDRECV ? "sum" : "none";
     if (m.has_reduction()) redop = info(m.reduction()).name;
-    out_ << fmt::format("{:>12}  {:>12}  {:>8}  {:>6}  {:>6}", m.size_bytes(), m.count(),
-                        info(m.datatype()).nccl_tests_name, redop,
+    out_ << fmt::format(FMT_COMPILE("{:>12}  {:>12}  {:>8}  {:>6}  {:>6}"), m.size_bytes(),
+                        m.count(), info(m.datatype()).nccl_tests_name, redop,
                         m.has_root() ? int64_t{m.root()} : -1)
          << half(out_of_place) << half(in_place);
     if (options_.timestamps) {

@@ -122,13 +122,13 @@ class RecordWriter final : public Writer {
   template <typename Value>
   void add(std::string_view key, const Value& value) {
     if (!started_) keys_.emplace_back(key);
-    if (Syntax::kKeyed) line_.append(1, '"').append(key).append("\":");
+    if (Syntax::kKeyed) ((line_ += '"') += key) += "\":";
     put(value);
     line_ += ',';
   }
 
   void begin(std::string_view key) {
-    if (Syntax::kKeyed) line_.append(1, '"').append(key).append("\":{");
+    if (Syntax::kKeyed) ((line_ += '"') += key) += "\":{";
   }
 
   void end() {

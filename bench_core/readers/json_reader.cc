@@ -51,8 +51,7 @@ class JsonEvents final : public nlohmann::json_sax<nlohmann::json> {
 
   bool key(string_t& name) override {
     keys_.back() = name;
-    if (keys_.size() == 1 &&
-        (name == "nccl_version" || name == "start_time" || name == "results")) {
+    if (keys_.size() == 1 && name == "nccl_version") {
       record_.is_foreign = true;
     }
     return true;
@@ -70,8 +69,9 @@ class JsonEvents final : public nlohmann::json_sax<nlohmann::json> {
 
   bool parse_error(size_t /*position*/, const std::string& /*token*/,
                    const nlohmann::json::exception& /*error*/) override {
-    if (!record_.is_foreign && fields_.text("test_name").empty()) return false;
-    record_.block.problem = "cut short: its JSON breaks off";
+    const bool has_begun = !record_.test.value_or("").empty() || !fields_.text("test_name").empty();
+    if (!record_.is_foreign && !has_begun) return false;
+    record_.block.problem = "cut short: its JSON breaks off, or has a mistake";
     deliver();
     return false;
   }
@@ -119,6 +119,7 @@ class JsonEvents final : public nlohmann::json_sax<nlohmann::json> {
   }
 
   void end_result() {
+    if (!record_.is_foreign) return;
     const auto datatype = datatype_named(result_.text("type"));
     if (!datatype) {
       throw std::invalid_argument(fmt::format("'{}' is no known type", result_.text("type")));
@@ -152,7 +153,7 @@ class JsonEvents final : public nlohmann::json_sax<nlohmann::json> {
       }
       if (!delivered_part_ || !record_.block.rows.empty() || !record_.block.problem.empty())
         deliver();
-    } else if (!fields_.text("test_name").empty()) {
+    } else if (!fields_.text("bus_bandwidth_bytes_per_second").empty()) {
       own_.take(fields_, std::move(record_.block.nodes));
     }
     record_ = {};
@@ -192,9 +193,9 @@ class JsonEvents final : public nlohmann::json_sax<nlohmann::json> {
 
 }  // namespace
 
-bool read_json(std::istream& in, OwnRecords& own, const BlockSink& sink) {
+void read_json(std::istream& in, OwnRecords& own, const BlockSink& sink) {
   JsonEvents events(own, sink);
-  return nlohmann::json::sax_parse(in, &events, nlohmann::json::input_format_t::json, false);
+  nlohmann::json::sax_parse(in, &events, nlohmann::json::input_format_t::json, false);
 }
 
 }  // namespace weft::bench

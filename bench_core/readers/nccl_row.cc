@@ -23,9 +23,9 @@ size_t stamp_in(std::string_view word) {
   return is_stamp ? t - kDateLength : std::string_view::npos;
 }
 
-double time_of(const std::string& text, const char* format) {
+double time_of(std::string_view stamp) {
   absl::Time time;
-  if (!absl::ParseTime(format, text, &time, nullptr)) return 0;
+  if (!absl::ParseTime(absl::RFC3339_full, std::string(stamp), &time, nullptr)) return 0;
   return static_cast<double>(absl::ToUnixSeconds(time));
 }
 
@@ -66,7 +66,7 @@ std::optional<NcclRow> NcclRow::start(Words words, std::string_view label) {
     row.count_ = as_count(number_in(words[at - 1]).value_or(0));
     row.datatype_ = *datatype;
     for (const std::string_view word : words.first(at - 2)) {
-      if (stamp_in(word) == 0) row.timestamp_ = time_of(std::string(word), absl::RFC3339_full);
+      if (stamp_in(word) == 0) row.timestamp_ = time_of(word);
     }
     Words rest = words.subspan(at + 1);
     if (!rest.empty()) {

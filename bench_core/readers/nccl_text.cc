@@ -13,6 +13,7 @@ namespace {
 
 constexpr size_t kNowhere = std::string_view::npos;
 constexpr size_t kMostRanks = 1 << 18;
+constexpr size_t kUsualRows = 72;
 constexpr size_t kMostSettings = 1000;
 constexpr size_t kLongestRemark = 400;
 
@@ -22,11 +23,6 @@ constexpr auto kIsGap = [] {
   for (const unsigned char byte : std::string_view(" \t|\";\xc2\xa0")) table[byte] = true;
   return table;
 }();
-
-size_t locate(std::string_view text, std::string_view part) {
-  const void* found = memmem(text.data(), text.size(), part.data(), part.size());
-  return found == nullptr ? kNowhere : static_cast<const char*>(found) - text.data();
-}
 
 std::string_view word_after(Words words, std::string_view word) {
   const auto found = std::ranges::find(words, word);
@@ -60,12 +56,12 @@ void NcclText::take(std::string_view line, size_t line_number) {
 
 // Colours, and the tags of mpirun, which can recur anywhere in a line.
 std::string_view NcclText::strip_decoration(std::string_view line) {
-  if (line.find('\x1b') == kNowhere && locate(line, "<std") == kNowhere) return line;
+  if (line.find('\x1b') == kNowhere && line.find("<std") == kNowhere) return line;
   cleaned_.clear();
   while (!line.empty()) {
     const size_t escape = line.find('\x1b');
     std::string_view plain = line.substr(0, escape);
-    for (size_t tag = 0; (tag = locate(plain, "<std")) != kNowhere;) {
+    for (size_t tag = 0; (tag = plain.find("<std")) != kNowhere;) {
       cleaned_ += plain.substr(0, std::min(tag, plain.substr(0, tag).rfind('[')));
       plain.remove_prefix(std::min(plain.size(), tag + std::strlen("<stdout>:")));
     }
@@ -79,7 +75,7 @@ std::string_view NcclText::strip_decoration(std::string_view line) {
 
 // NCCL's own lines take no care to start on a new one: "...  sum  -1host:7:7 [0] NCCL INFO ...".
 std::string_view NcclText::strip_log_message(std::string_view line) {
-  const size_t mark = locate(line, "NCCL ");
+  const size_t mark = line.find("NCCL ");
   if (mark == kNowhere) return line;
   const std::string_view message = line.substr(mark + std::strlen("NCCL "));
   auto& settings = run_.block.settings;
@@ -98,7 +94,7 @@ std::string_view NcclText::strip_log_message(std::string_view line) {
   const std::string_view said = message.substr(message.find(' ') + 1, kLongestRemark);
   if (said.starts_with("NCCL ")) note_version(said.substr(std::strlen("NCCL ")));
   constexpr std::string_view kSet = " set by environment to ";
-  if (const size_t set = said.starts_with("NCCL_") ? locate(said, kSet) : kNowhere;
+  if (const size_t set = said.starts_with("NCCL_") ? said.find(kSet) : kNowhere;
       set != kNowhere && settings.size() < kMostSettings) {
     std::string_view value = first_word(said.substr(set + kSet.size()));
     if (value.ends_with('.')) value.remove_suffix(1);
@@ -186,10 +182,10 @@ void NcclText::take_remark(Words words, std::string_view line) {
 }
 
 void NcclText::take_version(Words words, std::string_view text) {
-  // Weft's own line comes after the collective's name.
+  // In Weft's tables, the version comes after the collective's name.
   const bool is_own = words[0] != "nccl-tests";
   if (is_own && run_.part != Part::kName) return;
-  if (!is_own) enter(Part::kVersion);
+  if (run_.part != Part::kName || !run_.block.header.empty()) enter(Part::kVersion);
   Block& block = run_.block;
   if (run_.copies == 1) block.header.emplace_back(text);
   if (words.size() < 3) return;
@@ -224,7 +220,9 @@ void NcclText::take_parameters(Words words, std::string_view text) {
 // "Rank 0 Group 0 Pid 17 on host device 0 [0x07] NVIDIA A100"
 void NcclText::take_rank(Words words, std::string_view text) {
   const auto device = std::ranges::find(words, "device");
-  const std::string_view host = word_after(words, "on");
+  // Only white space ends a name.
+  std::string_view host(word_after(words, "on").begin(), words.back().end());
+  host = host.substr(0, std::min(host.find_first_of(" \t"), host.find("\xc2\xa0")));
   if (!number_in(words[1]) || host.size() > kLongestRemark ||
       (device == words.end() && word_after(words, "Pid").empty())) {
     return;
@@ -294,6 +292,7 @@ void NcclText::end_row() {
                      row_line_));
   }
   run_.blank_redop = columns_.has_redop && row_->lacks_redop();
+  run_.block.rows.reserve(kUsualRows);
   row_->add_to(run_.block.rows, columns_);
   row_.reset();
   if (run_.block.rows.size() < kMaxBlockRows) return;

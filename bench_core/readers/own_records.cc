@@ -96,9 +96,13 @@ std::optional<double> Fields::number(std::string_view key) const {
 
 v1::Measurement OwnRecords::measurement_of(const Fields& fields) const {
   const auto needed = [&](std::string_view key) {
-    return required(fields.number(key), fields, key);
+    const double value = required(fields.number(key), fields, key);
+    // number() takes NaN and infinity for 0, as nccl-tests means them. Weft writes neither.
+    if (absl::ascii_isdigit(fields.text(key).front())) return value;
+    throw std::invalid_argument(fmt::format("{} cannot be '{:.40}'", key, fields.text(key)));
   };
   const auto count = [&](std::string_view key) { return as_count(fields.number(key).value_or(0)); };
+  if (fields.text("test_name").empty()) throw std::invalid_argument("it has no test_name");
   v1::Measurement row;
   row.set_collective(collective_named(fields.text("test_name")).value_or(v1::Collective()));
   row.set_size_bytes(as_count(needed("size_bytes")));
@@ -170,6 +174,10 @@ bool OwnRecords::take_csv(std::string_view line) {
   // An empty row, or a note below the table.
   if (std::ranges::count_if(cells, std::not_fn(&std::string::empty)) < 2 || line.starts_with('#'))
     return true;
+  if (std::ranges::count(line, '"') % 2 != 0) {
+    throw std::invalid_argument(
+        fmt::format("measurement {}: a quoted cell does not end on its line", records_ + 1));
+  }
   Fields fields;
   for (size_t index = 0; index < std::min(cells.size(), columns_.size()); ++index) {
     fields.set(columns_[index], cells[index]);

@@ -1,7 +1,6 @@
 #include "bench_core/readers/reader.h"
 
 #include <absl/strings/ascii.h>
-#include <fmt/core.h>
 
 #include <istream>
 #include <sstream>
@@ -12,27 +11,17 @@
 namespace weft::bench {
 namespace {
 
-// mpirun's tags begin with a bracket too, and its errors sometimes with a brace.
-bool is_json(std::string_view head) {
+constexpr size_t kLongestIndent = 64;
+
+// mpirun's tags begin with a bracket too.
+bool is_json(std::string_view text) {
   std::string start;
-  for (size_t i = 0; i < head.size() && start.size() < 3; ++i) {
-    if (!absl::ascii_isspace(head[i])) start += head[i];
+  for (size_t i = 0; i < std::min(text.size(), kLongestIndent) && start.size() < 3; ++i) {
+    if (absl::ascii_isspace(text[i])) continue;
+    if (start.empty() && text[i] != '{' && text[i] != '[') return false;
+    start += text[i];
   }
   return start.starts_with("{\"") || start.starts_with("[{\"");
-}
-
-void read_lines(TextInput& input, OwnRecords& own, const BlockSink& sink) {
-  NcclText text(sink);
-  for (std::string_view line; input.next_line(line);) {
-    if (own.take_csv(line)) continue;
-    if (const size_t start = line.find("{\"test_name\""); start != std::string_view::npos) {
-      std::istringstream record(std::string(line.substr(start)));
-      read_json(record, own, sink);
-    } else {
-      text.take(line, input.line_number());
-    }
-  }
-  text.finish();
 }
 
 }  // namespace
@@ -47,10 +36,23 @@ void read_results(std::istream& in, const BlockSink& sink) {
   OwnRecords own(counting);
   std::istream stream(&input);
   stream.exceptions(std::ios::badbit);
-  // Whatever follows the JSON, such as a launcher's last words, is read as lines.
-  while (is_json(input.peek_text()) && read_json(stream, own, counting)) {
+  NcclText text(counting);
+  for (std::string_view line;;) {
+    if (is_json(input.peek_text())) {
+      read_json(stream, own, counting);
+    } else if (!input.next_line(line)) {
+      break;
+    } else if (const size_t brace = line.find('{');
+               brace != std::string_view::npos &&
+               line.substr(brace).starts_with("{\"test_name\"")) {
+      // One of Weft's measurements, behind a launcher's prefix.
+      std::istringstream record(std::string(line.substr(brace)));
+      read_json(record, own, counting);
+    } else if (!own.take_csv(line)) {
+      text.take(line, input.line_number());
+    }
   }
-  read_lines(input, own, counting);
+  text.finish();
   own.finish();
   if (found) return;
   throw std::invalid_argument(

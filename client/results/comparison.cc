@@ -12,12 +12,16 @@ namespace weft::client {
 namespace {
 
 constexpr size_t kMostFailures = 100;
-constexpr size_t kMostPoints = 4096;
+constexpr size_t kMostSizes = 4096;
 constexpr double kSigmas = 3;
 // Latency varies from one launch to the next by far more than it does within one.
 constexpr double kLatencyToleranceFactor = 5;
 constexpr std::uint64_t kLeastBandwidthBytes = 64 << 10;
 constexpr double kLongSeconds = 0.002;
+// Ladders end at different sizes, so their tops are also kept under this one, in seconds per byte.
+constexpr std::uint64_t kTopOfLadder = UINT64_MAX;
+// The rungs below the top are timed only briefly.
+constexpr double kRungNoise = 0.1;
 
 using Curve = std::map<std::uint64_t, Sample::Times>;
 using Pools = std::map<Sample::Shape, Sample::Curves>;
@@ -47,8 +51,9 @@ std::vector<Step> common_steps(const Curve& before, const Curve& after, double t
     if (other == after.end()) continue;
     const double seconds = std::exp(times.log_seconds());
     const bool is_bandwidth =
-        bytes >= kLeastBandwidthBytes &&
-        (seconds >= kLongSeconds || seconds >= 10 * latency || bytes >= kLeastBandwidthBytes << 8);
+        bytes == kTopOfLadder ||
+        (bytes >= kLeastBandwidthBytes && (seconds >= kLongSeconds || seconds >= 10 * latency ||
+                                           bytes >= kLeastBandwidthBytes << 8));
     double floor = -std::log1p(-tolerance);
     if (!is_bandwidth) {
       // Waiting for a CPU adds to a short operation in full.
@@ -133,10 +138,12 @@ class Matcher {
       trend = shifted.empty() ? Comparison::kSame : Comparison::kFaster;
     }
     const Step& shown = shifted.empty() ? steps.back() : *shifted.back();
-    result_.changes.push_back({trend, series, place, shown.bytes, shown.before->bandwidth(),
-                               shown.after->bandwidth(), std::exp(shown.before->log_seconds()),
-                               std::exp(shown.after->log_seconds()), std::expm1(shown.allowance),
-                               shifted.size(), steps.size()});
+    const std::uint64_t bytes = shown.after->bytes;
+    const double scale = shown.bytes == kTopOfLadder ? static_cast<double>(bytes) : 1;
+    result_.changes.push_back(
+        {trend, series, place, bytes, shown.before->bandwidth(), shown.after->bandwidth(),
+         scale * std::exp(shown.before->log_seconds()),
+         scale * std::exp(shown.after->log_seconds()), std::expm1(shown.allowance)});
   }
 
   void note(const char* side, const std::string& what) {
@@ -148,6 +155,20 @@ class Matcher {
   double tolerance_;
   std::set<std::string> noted_;
 };
+
+Sample::Times times_of(const v1::Measurement& row, double seconds, double least_noise) {
+  const double log_seconds = std::log(seconds);
+  // Samples in a row are not independent, so many count for only a few.
+  const double noise =
+      std::max(least_noise, row.spread_ratio() / std::sqrt(std::clamp(row.samples(), 1U, 4U)));
+  return {1,
+          log_seconds,
+          log_seconds * log_seconds,
+          row.bus_bandwidth(),
+          noise * noise,
+          row.starved_ratio(),
+          row.size_bytes()};
+}
 
 Pools pool_the_rest(const Sample& sample, const Sample& other) {
   Pools pools;
@@ -193,6 +214,7 @@ void Sample::Times::merge(const Times& other) {
   bandwidth_sum += other.bandwidth_sum;
   noise_squares += other.noise_squares;
   starved_sum += other.starved_sum;
+  bytes = other.bytes;
 }
 
 double Sample::Times::uncertainty() const {
@@ -216,17 +238,18 @@ void Sample::add(const Group& group) {
                     fold_hostlist(nodes),
                     group.rail};
   Curves* curves = nullptr;
-  for (const v1::Measurement& row : group.rows) {
-    if (row.size_bytes() == 0 || !(row.time_seconds() > 0)) continue;
+  for (auto row = group.rows.begin(); row != group.rows.end(); ++row) {
+    if (row->size_bytes() == 0 || !(row->time_seconds() > 0)) continue;
     if (curves == nullptr) curves = &places[place];
-    Curve& curve = (*curves)[Series::of(group, row)];
-    if (curve.size() == kMostPoints && !curve.contains(row.size_bytes())) continue;
-    const double log_seconds = std::log(row.time_seconds());
-    // Samples in a row are not independent, so many count for only a few.
-    const double noise =
-        row.spread_ratio() * row.spread_ratio() / std::clamp(row.samples(), 1U, 4U);
-    curve[row.size_bytes()].merge({1, log_seconds, log_seconds * log_seconds, row.bus_bandwidth(),
-                                   noise, row.starved_ratio()});
+    Curve& curve = (*curves)[Series::of(group, *row)];
+    if (curve.size() >= kMostSizes && !curve.contains(row->size_bytes())) continue;
+    const bool is_last = row + 1 == group.rows.end() || row[1].size_bytes() <= row->size_bytes();
+    const bool is_rung = group.is_ladder && !is_last;
+    curve[row->size_bytes()].merge(times_of(*row, row->time_seconds(), is_rung ? kRungNoise : 0));
+    if (group.is_ladder && is_last && group.ending == Group::kWhole) {
+      curve[kTopOfLadder].merge(
+          times_of(*row, row->time_seconds() / static_cast<double>(row->size_bytes()), 0));
+    }
   }
 }
 

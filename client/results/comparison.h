@@ -17,6 +17,7 @@ class Sample {
     double bandwidth_sum = 0;
     double noise_squares = 0;  // that the rows themselves state
     double starved_sum = 0;
+    std::uint64_t bytes = 0;
 
     void merge(const Times& other);
     double log_seconds() const { return log_sum / count; }
@@ -62,8 +63,6 @@ struct Comparison {
     double seconds_before;
     double seconds_after;
     double allowance;  // the share by which the time could differ unremarked
-    size_t sizes_moved;
-    size_t sizes;
   };
   struct Difference {
     std::string name;

@@ -17,6 +17,7 @@ struct Group : bench::Block {
   };
 
   Ending ending = kWhole;
+  bool is_ladder = false;  // each series climbed until it showed the bandwidth
   std::string label;
   std::string peers;  // equal for groups that should read alike; empty if none should
   std::vector<std::string> counters;  // error counters that rose, in words

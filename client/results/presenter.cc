@@ -16,9 +16,9 @@ void conclude_table(bench::Writer& writer, const Group& group) {
 // Writers flush every row, which for a large file would cost a system call each.
 class Presenter::Output final : public std::streambuf {
   std::streamsize xsputn(const char* text, std::streamsize count) override {
-    return static_cast<std::streamsize>(std::fwrite(text, 1, count, stdout));
+    return static_cast<std::streamsize>(fwrite_unlocked(text, 1, count, stdout));
   }
-  int_type overflow(int_type byte) override { return std::fputc(byte, stdout); }
+  int_type overflow(int_type byte) override { return fputc_unlocked(byte, stdout); }
 };
 
 Presenter::Presenter(bench::Format format, const bench::TableOptions& table)

@@ -29,6 +29,7 @@ void RunRecord::take(const v1::RunEvent& event) {
     Group& group = open_[begun.id()];
     group.nodes = expand_hostlist(begun.nodes());
     if (begun.has_rail()) group.rail = begun.rail();
+    group.is_ladder = run_.request().spec().ladder();
     group.label = begun.label();
     group.peers = begun.peers();
   }

@@ -55,10 +55,13 @@ class OperatorService final : public v1::Operator::Service {
       feed->push(std::move(event));
     };
     grpc::Status status = operate(*context, "check", *request, [&] {
-      for (const Node* node : core_.fleet.select(request->nodes())) {
+      const std::vector<Node*> nodes = core_.fleet.select(request->nodes());
+      for (const Node* node : nodes) {
         // Nodes under maintenance are probed only when they are asked for by name.
         if (!node->stored.paused() || !request->nodes().empty()) check->nodes.insert(node->name);
       }
+      // What is known of busy nodes need not wait for a round on others.
+      if (std::ranges::none_of(nodes, &Node::idle)) return check->on_settled();
       core_.rounds.start_check(check);
     });
     if (status.ok()) relay(*feed, *context, *client);
