@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 SIZE = 100_000_000
-INFO = "node-{0}:4242:4250 [{0}] NCCL INFO Channel 03/0 : {0}[{0}] -> 8[0] [send] via NET/IB/0/GDRDMA\n"
+INFO = "node-{0}:42:50 [{0}] NCCL INFO Channel 03/0 : {0}[{0}] -> 8[0] [send] via NET/IB/0/GDRDMA\n"
 HALF = "  4478.80  239.74  449.51       0"
 
 
@@ -50,8 +50,8 @@ def main() -> None:
             for words in ["show"], ["show", "--json"]:
                 seconds, memory = cost([weft, *words, log.name])
                 print(
-                    f"{name:16} {' '.join(words):12} {SIZE / seconds / 1e6:4.0f} MB/s, {memory} MB, "
-                    f"{seconds / counting:.1f} times the time of wc -w"
+                    f"{name:16} {' '.join(words):12} {SIZE / seconds / 1e6:4.0f} MB/s, "
+                    f"{memory} MB, {seconds / counting:.1f} times the time of wc -w"
                 )
 
 

@@ -32,6 +32,11 @@ double time_of(std::string_view stamp) {
 // A prefix that recurs in mid-row is glued to the field before it.
 std::string_view without_prefix(std::string_view word, std::string_view label) {
   if (!label.empty() && word.ends_with(label)) word.remove_suffix(label.size());
+  // Patched programs begin whatever they print with "BenchTime(), common.cu:561,".
+  if (word.ends_with(',') && word.find(".cu:") != std::string_view::npos) return "";
+  if (word.ends_with("(),")) {
+    return word.substr(0, word.starts_with("N/A") ? 3 : word.find_first_not_of("-+.0123456789e"));
+  }
   return word.substr(0, stamp_in(word));
 }
 

@@ -92,7 +92,8 @@ def test_a_rack_is_accepted_only_if_all_of_it_was_tested(make_lab):
 
     def full_check(*nodes):
         result = lab.weft("check", "--full", "--burn-in", "500ms", "--json", *nodes)
-        return result.returncode, {step["name"]: step for step in json.loads(result.stdout)["steps"]}
+        steps = json.loads(result.stdout)["steps"]
+        return result.returncode, {step["name"]: step for step in steps}
 
     code, steps = full_check()
     assert code == 0, steps

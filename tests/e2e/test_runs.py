@@ -48,7 +48,7 @@ def on_terminal(cluster, *arguments, **variables):
 
 def test_sweeps_queue_detach_and_cancel(loopback):
     start_agents(loopback, "n0", "n1", "n2", "n3")
-    plan = json.loads(loopback.weft("sweep", "n[0-3]", "--pattern=pairs", "--dry-run", "--json").stdout)
+    [plan] = rows(loopback.weft("sweep", "n[0-3]", "--pattern=pairs", "--dry-run", "--json"))
     assert plan["groups"] == 2 and plan["likely_seconds"] > 0 and run_states(loopback) == {}
 
     assert loopback.weft("sweep", "n[0-1]", "--detach", *ENDLESS).stdout == "1\n"
@@ -104,7 +104,8 @@ def test_a_dead_node_costs_only_its_own_groups(loopback):
     sweep = start_sweep(loopback, "n[0-3]", "--pattern", "all-pairs", *SMALL, "-N", "10")
     loopback.processes["n3"].kill()
     assert "n3: offline" in sweep.communicate(timeout=60)[1] and sweep.returncode in (2, 3)
-    pairs = [tuple(row["test_config"]["nodes"]) for row in rows(loopback.weft("show", "1", "--json"))]
+    stored = rows(loopback.weft("show", "1", "--json"))
+    pairs = [tuple(row["test_config"]["nodes"]) for row in stored]
     assert [pairs.count(pair) for pair in (("n0", "n1"), ("n0", "n2"), ("n1", "n2"))] == [40] * 3
 
 

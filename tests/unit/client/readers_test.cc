@@ -83,6 +83,7 @@ TEST(NcclText, IsTheSameHoweverItWasSavedOrTorn) {
         changed(changed(kRun, "\n", "\n 0: "), "-1", "-10: "),
         changed(kRun, "-1",
                 "-17a:11:11 [0] NCCL INFO Channel 00\n7a:11:11 [0] NCCL INFO 1 2 3 4\n"),
+        changed(kRun, "-1", "-1BenchTime(), common.cu:561, "),
         changed(kRun, "10.49  0", "10.49  07a:11:11 [0] NCCL INFO Connected\n"),
         changed(kRun, "-1", "-1\nb:12:12 [0] net.cc:3 NCCL WARN slow\n")}) {
     EXPECT_EQ(gist(text), gist(kRun)) << text;
