@@ -12,7 +12,7 @@ namespace weft::client {
 
 // What every command may use.
 struct Context {
-  std::string controller = "localhost";
+  std::string controller = "127.0.0.1";
   Security security;
   bool json = false;
 

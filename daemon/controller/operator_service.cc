@@ -162,7 +162,9 @@ class OperatorService final : public v1::Operator::Service {
  private:
   enum class Reach : std::uint8_t { kHead, kPresent, kEnd };
 
-  v1::Run current(std::uint64_t id) { return core_.sweeps.as_it_stands(core_.archive.run(id)); }
+  v1::Run current(std::uint64_t id) const {
+    return core_.sweeps.as_it_stands(core_.archive.run(id));
+  }
 
   // Sends a run's record from the archive, one event at a time and only as fast as it is read.
   grpc::Status replay(std::uint64_t id, Reach reach, const ServerContext& context,

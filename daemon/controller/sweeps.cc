@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "bench_core/sweep/spec.h"
 #include "common/nccl_tuning.h"
@@ -71,9 +72,9 @@ std::uint64_t Sweeps::submit(const v1::SweepRequest& request) {
 
 std::string Sweeps::obstacle(const std::vector<Node*>& nodes) const {
   const std::unordered_set<const Node*> wanted(nodes.begin(), nodes.end());
-  for (auto other = sweeps_.rbegin(); other != sweeps_.rend(); ++other) {
-    if (std::ranges::any_of(other->nodes, [&](Node* node) { return wanted.contains(node); })) {
-      return fmt::format("run {}", other->run.id());
+  for (const auto& other : std::views::reverse(sweeps_)) {
+    if (std::ranges::any_of(other.nodes, [&](Node* node) { return wanted.contains(node); })) {
+      return fmt::format("run {}", other.run.id());
     }
   }
   return "the round in progress";

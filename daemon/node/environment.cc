@@ -220,6 +220,7 @@ Environment worker_environment(const Options& options, const Site& site, const S
                                const Path& path, const fs::path& scratch) {
   Environment environment = site.environment;
   if (survey.inventory.backend() == v1::BACKEND_MPI) {
+    environment.emplace("HOME", scratch);  // Open MPI crashes if it can find none
     add_mpi(environment, survey, path);
   } else {
     add_nccl(environment, options, site, survey, path, scratch);

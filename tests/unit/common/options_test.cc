@@ -15,7 +15,7 @@ using testing::HasSubstr;
 using testing::ThrowsMessage;
 
 class OptionsTest : public testing::Test {
- protected:
+ public:
   OptionsTest() {
     app_.add_flag("--insecure", insecure_);
     CLI::App* serve = app_.add_subcommand("serve");
@@ -30,6 +30,7 @@ class OptionsTest : public testing::Test {
     unsetenv("WEFT_DATA_DIR");
   }
 
+ protected:
   void parse(const std::string& file, std::vector<const char*> arguments = {}) {
     std::ofstream(path_) << file;
     arguments.insert(arguments.begin(), {"program", "serve", "--config", path_.c_str()});
