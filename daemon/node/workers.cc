@@ -68,13 +68,16 @@ void Workers::tend() {
   const auto now = Clock::now();
   for (Worker& worker : workers_) {
     pollfd exited{worker.exit_fd.get(), POLLIN};
-    if (worker.ended || poll(&exited, 1, 0) <= 0) continue;
-    if (!worker.wire->trip()) {
-      worker.killed = worker.killed.value_or(now);
-      continue;
+    if (worker.ended) continue;
+    if (checked(poll(&exited, 1, 0), "cannot watch a worker") > 0) {
+      if (worker.wire->trip()) {
+        worker.ended = now;
+        worker.wire.reset();
+      } else {
+        worker.killed = worker.killed.value_or(now);
+      }
     }
-    worker.ended = now;
-    worker.wire.reset();
+    worker.stuck = worker.killed && !worker.ended && now - *worker.killed > kStuckAfter;
   }
   std::erase_if(workers_, [&](const Worker& worker) {
     if (!worker.ended || now - *worker.ended < kLinger) return false;
@@ -88,9 +91,7 @@ void Workers::tend() {
 }
 
 bool Workers::stuck() const {
-  return inherited_ || std::ranges::any_of(workers_, [](const Worker& worker) {
-           return worker.killed && !worker.ended && Clock::now() - *worker.killed > kStuckAfter;
-         });
+  return inherited_ || std::ranges::any_of(workers_, &Worker::stuck);
 }
 
 // In a container, NVML may give the host's ids, or 0 or 1 for all. Then each running worker

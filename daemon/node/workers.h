@@ -50,6 +50,7 @@ class Workers {
     std::vector<std::string> gpus;
     std::optional<uint32_t> nvml_pid;  // which may be from another PID namespace
     std::optional<Clock::time_point> killed, ended;
+    bool stuck = false;  // seen to be so: an agent that cannot look must not accuse its node
   };
 
   static bool claim(uint32_t pid, std::vector<Worker*>& candidates, Clock::time_point asked);

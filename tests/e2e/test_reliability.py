@@ -100,8 +100,9 @@ def test_a_full_disk_is_reported_and_nothing_is_falsely_acknowledged(gpus):
 def test_an_agent_out_of_descriptors_blames_nobody_and_recovers(make_lab):
     lab = make_lab(Fabric(nodes=4, rails=1, mbits=200), "200ms")
     lab.await_baseline()
+    wait_for("a probe", lambda: lab.workers_on("n0"))
     with faults.out_of_descriptors(lab, "n0"):
-        await_rounds(lab, 6)
+        await_rounds(lab, 20)
     since = lab.status()["nodes"][0]["measured_at"]
     wait_for("a new reading", lambda: lab.status()["nodes"][0]["measured_at"] > since)
     lab.await_healthy(4)
