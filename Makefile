@@ -1,5 +1,5 @@
 # CMake does the building; this file gives its jobs short names.
-.PHONY: build test lint demo lab soak asan tsan fuzz gpu-check package deploy-check clean
+.PHONY: build test lint demo lab bench soak asan tsan fuzz gpu-check package deploy-check clean
 
 PYTEST := /usr/bin/python3 -m pytest
 
@@ -26,6 +26,16 @@ demo: build
 lab: build
 	@scripts/install-packages lab
 	@deploy/lab/weft-lab run
+
+bench: build
+	@scripts/install-packages lab
+	build/bench/pattern_speed
+	bench/sweep_speed.py osu
+	bench/sweep_speed.py adaptive
+	bench/sweep_speed.py probe
+	bench/hold_speed.py
+	build/tests/diagnosis-scale-benchmark
+	bench/controller_scale.py
 
 soak: build
 	@scripts/install-packages lab test

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import await_rounds, findings_raised, rows, scrape, workers
+from support import ROOT, await_rounds, findings_raised, rows, scrape, workers
 from weftlab.cluster import wait_for
 
 
@@ -198,3 +198,11 @@ def test_an_idle_agent_has_no_gpu_library_loaded(gpus):
     loaded = Path(f"/proc/{gpus.processes['g0'].pid}/maps").read_text()
     assert not [name for name in ("libcuda", "libnccl", "libmpi", "libnvidia") if name in loaded]
     wait_for("the scratch files to go", lambda: not os.listdir(gpus.run_dir("g0") / "scratch"))
+
+
+def test_the_daemons_steps_of_the_gpu_check(gpus, tmp_path):
+    node = gpus.create(1, gpus=1, nics=0).nodes["g0"]
+    (node.folder / "nvml" / "sees-all").write_text("1")
+    subprocess.run([ROOT / "tests/gpu_check/pack", tmp_path / "packed"], check=True)
+    command = [tmp_path / "packed" / "run", "agents", "nvml"]
+    subprocess.run(command, env={**os.environ, **node.environment()}, check=True)

@@ -10,7 +10,7 @@ from datetime import datetime
 
 import faults
 import pytest
-from support import ENDLESS, ROOT, await_rounds, findings_raised, scrape, start_sweep, workers
+from support import ENDLESS, ROOT, await_rounds, findings_raised, rows, scrape, start_sweep, workers
 from weftlab.cluster import wait_for
 from weftlab.fabric import Fabric
 
@@ -160,6 +160,28 @@ def test_a_store_that_cannot_be_used_is_refused_and_left_alone(loopback, harm):
     assert result.returncode == 3 and str(store) in result.stderr
     assert ("newer Weft" in result.stderr) == (harm == "newer")
     assert store.read_bytes() == before
+
+
+def test_a_stored_version_1_opens_whole(loopback):
+    (loopback.directory / "data").mkdir()
+    with contextlib.closing(sqlite3.connect(loopback.directory / "data" / "weft.db")) as database:
+        database.executescript((ROOT / "tests/e2e/data/store-v1.sql").read_text())
+        # So that retention keeps them, whenever this runs.
+        database.executescript(
+            "UPDATE runs SET submitted = unixepoch();"
+            "UPDATE findings SET closed_at = unixepoch() WHERE closed_at > 0"
+        )
+    loopback.start_controller()
+    status = loopback.status()
+    assert [node["paused"] for node in status["nodes"]] == [False, False, False, True]
+    assert all(node["readings"] for node in status["nodes"])
+    assert [(f["id"], f["part"], f["node"]) for f in status["findings"]] == [(2, "nic", "n2")]
+    history = json.loads(loopback.weft("history", "--json").stdout)
+    assert [finding["node"] for finding in history["findings"]] == ["n2", "n1"]
+    sizes = [row["test_config"]["size_bytes"] for row in rows(loopback.weft("show", "1", "--json"))]
+    assert sizes == [1024, 2048]
+    [shape] = json.loads(loopback.weft("baseline", "--json").stdout)["expectations"]
+    assert shape["bus_bandwidth_bytes_per_second"] == pytest.approx(12.4e6, rel=0.01)
 
 
 def test_a_backup_of_a_running_controller_restores(loopback):

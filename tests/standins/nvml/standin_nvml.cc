@@ -54,6 +54,13 @@ Result answer_text(const std::string& text, char* buffer, unsigned size) {
 void find_workers() {
   const auto offset = static_cast<unsigned>(number_in(node_file("nvml/pid-offset"), 0));
   std::error_code error;
+  if (!node_file("nvml/sees-all").empty()) {
+    for (const auto& process : std::filesystem::directory_iterator("/proc", error)) {
+      if (contents(process.path() / "maps").find("libcudart") == std::string::npos) continue;
+      devices.front().workers.push_back(std::stoul(process.path().filename()) + offset);
+    }
+    return;
+  }
   const std::string threads = "/proc/" + std::to_string(getppid()) + "/task";
   for (const auto& thread : std::filesystem::directory_iterator(threads, error)) {
     for (const auto& pid : words(contents(thread.path() / "children"))) {
