@@ -60,7 +60,7 @@ HeatMap rail_map(std::string title, const RailCells& nodes, const std::string& n
   std::vector<Likeness> rows;
   rows.reserve(alike.size());
   for (auto& [bands, likeness] : alike) rows.push_back(std::move(likeness));
-  std::ranges::stable_sort(rows, {}, &Likeness::worst);
+  std::ranges::sort(rows, {}, &Likeness::worst);
 
   HeatMap map{.title = std::move(title)};
   for (const int rail : rails)

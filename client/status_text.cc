@@ -37,8 +37,9 @@ void print_headline(Screen& screen, const v1::StatusReply& status) {
 void print_findings(Screen& screen, const v1::StatusReply& status) {
   std::vector<const v1::FindingRecord*> worst_first;
   for (const auto& record : status.findings()) worst_first.push_back(&record);
-  std::ranges::stable_sort(worst_first, std::greater(), [](const v1::FindingRecord* record) {
-    return record->finding().loss() * std::max(record->finding().nodes_size(), 1);
+  std::ranges::sort(worst_first, {}, [](const v1::FindingRecord* record) {
+    const v1::Finding& finding = record->finding();
+    return std::pair(-finding.loss() * std::max(finding.nodes_size(), 1), finding.id());
   });
   std::vector<std::string> others;
   for (int shown = 0; const v1::FindingRecord* record : worst_first) {
@@ -133,8 +134,9 @@ void print_busy_readings(Screen& screen, const v1::StatusReply& status) {
   for (const v1::NodeStatus& node : status.nodes()) {
     if (node.busy()) busy.push_back(&node);
   }
-  std::ranges::stable_sort(busy, {}, [](const v1::NodeStatus* node) {
-    return std::pair(node->state() == v1::NODE_STATE_HEALTHY, node->measured_at());
+  std::ranges::sort(busy, {}, [](const v1::NodeStatus* node) {
+    return std::tuple(node->state() == v1::NODE_STATE_HEALTHY, node->measured_at(),
+                      std::string_view(node->name()));
   });
   std::vector<std::string> lines;
   lines.reserve(busy.size());

@@ -91,7 +91,7 @@ struct JsonSyntax {
 
 struct CsvSyntax {
   static constexpr bool kKeyed = false;
-  static constexpr std::string_view kNull = "";
+  static constexpr std::string_view kNull{};
 
   static std::string quote(std::string_view text) {
     std::string cell = printable(text);

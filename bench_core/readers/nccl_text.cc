@@ -134,40 +134,41 @@ void NcclText::split(std::string_view line) {
   }
 }
 
+bool NcclText::take_phrase(Words words, std::string_view from_word_before) {
+  const std::string_view text =
+      std::string_view(words.front().begin(), words.back().end()).substr(0, kLongestRemark);
+  if (begins(words, {"Rank"}) && !word_after(words, "on").empty()) {
+    take_rank(words, text);
+  } else if (begins(words, {"nThread"})) {
+    take_parameters(words, text);
+  } else if (begins(words, {"nccl-tests", "version"}) ||
+             (words.size() > 3 && words[0].starts_with("weft") && words[2] == "on")) {
+    take_version(words, text);
+  } else if (begins(words, {"Collective", "test", "starting:"})) {
+    enter(Part::kName);
+    run_.test = test_of_program(words.back().substr(0, kLongestRemark));
+  } else if (begins(words, {"Out", "of", "bounds"}) || begins(words, {"Avg", "bus", "bandwidth"})) {
+    take_footer(words);
+  } else if (words.size() > 2 && words[0] == "Test" &&
+             (words[1] == "failure" || words[1] == "timeout" || words[2] == "failure")) {
+    take_failure(from_word_before);
+  } else if (begins(words, {"Weft:"})) {
+    enter(Part::kFooter);
+    fail(std::string(text.substr(std::min(text.size(), std::strlen("Weft: ")))));
+  } else if (words.size() == 2 && words[0] == "Rail" && number_in(words[1])) {
+    run_.block.rail = as_count(*number_in(words[1])) % 1024;
+  } else {
+    // The line that concludes a test must not be taken for the next one's command.
+    return begins(words, {"Collective", "test"});
+  }
+  return true;
+}
+
 void NcclText::take_remark(Words words, std::string_view line) {
-  // Launchers and patched programs put prefixes before these, but never many words of them.
+  // Launchers and patched programs put prefixes before a phrase, but never many words of them.
   constexpr size_t kLongestPrefix = 12;
   for (size_t at = 0; at < std::min(words.size(), kLongestPrefix); ++at) {
-    const Words rest = words.subspan(at);
-    const std::string_view text =
-        std::string_view(rest.front().begin(), rest.back().end()).substr(0, kLongestRemark);
-    if (begins(rest, {"Rank"}) && !word_after(rest, "on").empty()) return take_rank(rest, text);
-    if (begins(rest, {"nThread"})) return take_parameters(rest, text);
-    if (begins(rest, {"nccl-tests", "version"}) ||
-        (rest.size() > 3 && rest[0].starts_with("weft") && rest[2] == "on")) {
-      return take_version(rest, text);
-    }
-    if (begins(rest, {"Collective", "test", "starting:"})) {
-      enter(Part::kName);
-      run_.test = test_of_program(rest.back().substr(0, kLongestRemark));
-      return;
-    }
-    if (begins(rest, {"Collective", "test"})) return;
-    if (begins(rest, {"Out", "of", "bounds"}) || begins(rest, {"Avg", "bus", "bandwidth"})) {
-      return take_footer(rest);
-    }
-    if (rest.size() > 2 && rest[0] == "Test" &&
-        (rest[1] == "failure" || rest[1] == "timeout" || rest[2] == "failure")) {
-      return take_failure({words[at > 0 ? at - 1 : 0].begin(), line.end()});
-    }
-    if (begins(rest, {"Weft:"})) {
-      enter(Part::kFooter);
-      return fail(std::string(text.substr(std::min(text.size(), std::strlen("Weft: ")))));
-    }
-    if (const auto rail =
-            rest.size() == 2 && rest[0] == "Rail" ? number_in(rest[1]) : std::nullopt) {
-      run_.block.rail = as_count(*rail) % 1024;
-    }
+    if (take_phrase(words.subspan(at), {words[at > 0 ? at - 1 : 0].begin(), line.end()})) return;
   }
   if (const auto columns = Columns::from_header(words)) {
     end_row();

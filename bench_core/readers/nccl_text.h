@@ -48,6 +48,8 @@ class NcclText {
   void split(std::string_view line);
 
   void take_remark(Words words, std::string_view line);
+  // Whether the words begin with something that nccl-tests says.
+  bool take_phrase(Words words, std::string_view from_word_before);
   void take_version(Words words, std::string_view text);
   void take_parameters(Words words, std::string_view text);
   void take_rank(Words words, std::string_view text);

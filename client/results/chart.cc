@@ -1,6 +1,7 @@
 #include "client/results/chart.h"
 
 #include <cmath>
+#include <ranges>
 
 #include "client/results/html.h"
 #include "client/screen.h"
@@ -75,8 +76,8 @@ class Plot {
           R"(<circle cx="{:.1f}" cy="{:.1f}" r="2.5"><title>{}, {}: {}</title></circle>)", x(bytes),
           y(range.mean()), escape_html(line.name), format_size(bytes), label(range.mean()));
     }
-    for (auto point = line.curve->rbegin(); point != line.curve->rend(); ++point) {
-      band += fmt::format("{:.1f},{:.1f} ", x(point->first), y(range_of(point->second).least));
+    for (const auto& [bytes, point] : std::views::reverse(*line.curve)) {
+      band += fmt::format("{:.1f},{:.1f} ", x(bytes), y(range_of(point).least));
     }
     return fmt::format(R"(<g class="s{}"><polygon points="{}"/><polyline points="{}"/>{}</g>)",
                        style, band, mean, dots);

@@ -200,8 +200,9 @@ std::vector<Comparison::Difference> differences(const Settings& before, Settings
   }
   for (const auto& [name, value] : after) list.push_back({name, "", value});
   // What only one side records is less likely to be news.
-  std::ranges::stable_partition(
-      list, [](auto& entry) { return !entry.before.empty() && !entry.after.empty(); });
+  std::ranges::sort(list, {}, [](const Comparison::Difference& entry) {
+    return std::pair(entry.before.empty() || entry.after.empty(), std::string_view(entry.name));
+  });
   return list;
 }
 
@@ -280,7 +281,7 @@ Comparison compare(const Sample& before, const Sample& after, double tolerance) 
     throw std::invalid_argument(fmt::format("{} and {} have no like measurements{:.600}",
                                             before.name, after.name, reasons));
   }
-  std::ranges::stable_sort(result.changes, {}, [](const Comparison::Change& change) {
+  std::ranges::sort(result.changes, {}, [](const Comparison::Change& change) {
     return std::pair(change.trend, change.seconds_before / change.seconds_after);
   });
   if (!result.failures.empty() || result.changes.front().trend == Comparison::kSlower) {

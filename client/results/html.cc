@@ -148,8 +148,8 @@ std::string findings_section(const std::vector<v1::FindingRecord>& findings) {
 std::string groups_section(const Digest& digest, const Summary& summary) {
   std::vector<size_t> order(digest.entries.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {},
-                           [&](size_t index) { return summary.ratios[index].value_or(1); });
+  std::ranges::sort(
+      order, {}, [&](size_t index) { return std::pair(summary.ratios[index].value_or(1), index); });
   std::vector<Row> rows;
   for (size_t place = 0; place < std::min(order.size(), kMostItems); ++place) {
     const Digest::Entry& entry = digest.entries[order[place]];

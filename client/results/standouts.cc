@@ -149,7 +149,7 @@ std::vector<std::string> standouts_of(const Digest& digest,
     add_line(trouble, describe_place(digest.names(nodes), {}),
              repeats ? ", " + counted(trouble.bad(), "time") : "");
   }
-  std::ranges::stable_sort(lines, {}, [](const auto& line) { return line.first; });
+  std::ranges::sort(lines);
   std::vector<std::string> standouts;
   standouts.reserve(lines.size() + digest.counters.size());
   for (auto& [badness, line] : lines) standouts.push_back(std::move(line));

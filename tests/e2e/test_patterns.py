@@ -5,7 +5,7 @@ import re
 import subprocess
 
 import pytest
-from support import rows, start_sweep
+from support import rows
 from weftlab.cluster import wait_for
 from weftlab.fabric import Fabric
 
@@ -126,7 +126,12 @@ def test_gpu_nodes_are_swept_within_and_accepted(gpus):
     assert sweep.returncode == 1 and re.search(r"g1: slow, at [45]\d%", sweep.stdout)
 
     gpus.repair("g1")
-    burn = start_sweep(gpus, "--pattern", "pairs", *one_size("256K"), "-N", "50")
-    gpus.nodes["g2"].raise_counter(1, "symbol_error", 7)
-    assert "g2: symbol_error of mlx5_1 rose by 7" in burn.communicate(timeout=60)[1]
-    assert burn.returncode == 1
+    gpus.weft("sweep", "--detach", "--pattern", "pairs", *one_size("256K"), "-N", "200")
+
+    def has_ended_under_errors():
+        gpus.nodes["g2"].raise_counter(1, "symbol_error", 7)
+        return json.loads(gpus.weft("history", "--json").stdout)["runs"][0]["ended"]
+
+    wait_for("the run to end", has_ended_under_errors)
+    burn_in = gpus.weft("show", "last")
+    assert burn_in.returncode == 1 and "g2: symbol_error of mlx5_1 rose by" in burn_in.stdout
