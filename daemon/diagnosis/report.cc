@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <ranges>
+
 #include "common/text.h"
 #include "common/topology/hostlist.h"
 #include "daemon/diagnosis/evidence.h"
@@ -60,11 +62,25 @@ std::string subject_of(const v1::Finding& finding, const Fault& fault, const Fle
   }
 }
 
+// Where all nodes are slow, there may be no peer or history to show it, but only the ports' rate.
+std::string against_line_rate(const Fault& fault, const Fleet& fleet) {
+  for (const v1::Evidence& probe : std::views::reverse(fault.evidence)) {
+    if (probe.symptom() != v1::SYMPTOM_SLOW || probe.scope() != v1::SCOPE_NETWORK) continue;
+    const int node = fleet.node_names().find(probe.ranks(0).node());
+    const int rail = static_cast<int>(probe.ranks(0).index());
+    const double line = node == kAll ? 0 : fleet.usual_line_rate(fleet.node(node).hardware, rail);
+    if (line == 0) break;
+    return fmt::format(", and {:.0f}% of its line rate", 100 * probe.bus_bandwidth() / line);
+  }
+  return "";
+}
+
 std::string summary_of(const v1::Finding& finding, const Fault& fault, const Fleet& fleet) {
   std::string text = subject_of(finding, fault, fleet);
   if (finding.symptom() == v1::SYMPTOM_SLOW) {
     text += fmt::format(" carries {:.0f}% of what it should", 100 * (1 - finding.loss()));
     if (fault.part.kind == Kind::kCapacity) text += " under load";
+    if (fault.part.where == kAll) text += against_line_rate(fault, fleet);
   } else {
     text += finding.symptom() == v1::SYMPTOM_FAILS ? " makes probes fail" : " gives wrong data";
   }

@@ -44,7 +44,7 @@ def test_03_silent_fallback_to_sockets(gpus):
 def test_04_the_whole_fleet_is_far_below_line_rate_from_the_first_day(gpus):
     gpus.create(4, gbps=0.2 / 0.56).launch()
     [finding] = gpus.diagnose("fleet")
-    assert "line rate" in finding["summary"]
+    assert "56% of its line rate" in finding["summary"]
 
 
 def test_05_a_cable_has_negotiated_half_its_rate(gpus):
