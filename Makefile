@@ -34,6 +34,7 @@ bench: build
 	bench/sweep_speed.py adaptive
 	bench/sweep_speed.py probe
 	bench/hold_speed.py
+	bench/read_speed.py build/bin/weft
 	build/tests/diagnosis-scale-benchmark
 	bench/controller_scale.py
 
@@ -52,7 +53,8 @@ fuzz:
 	cmake --build build-fuzz --target weft-fuzz
 	printf '%s\n' words topology nccl-log results | xargs -P "$$(nproc)" -I {} \
 	  build-fuzz/bin/weft-fuzz {} build-fuzz/corpus/{} -max_total_time=$(FUZZ_SECONDS) \
-	  -rss_limit_mb=2048 -timeout=20 -artifact_prefix=build-fuzz/{}- -verbosity=0 -print_final_stats=1
+	  -rss_limit_mb=2048 -timeout=20 -artifact_prefix=build-fuzz/{}- -verbosity=0 -print_funcs=0 \
+	  -print_final_stats=1
 
 gpu-check: build
 	tests/gpu_check/pack

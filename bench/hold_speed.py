@@ -58,11 +58,12 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--programs", type=Path, default=ROOT / "build" / "bin")
     parser.add_argument("--holds", type=int, default=200)
+    parser.add_argument("--nodes", type=int, default=4)
     args = parser.parse_args()
     if not is_isolated():
         return run_isolated([sys.executable, *sys.argv])
 
-    lab = Lab(args.programs.resolve(), Path("/run/bench"), Fabric(nodes=8, rails=2, mbits=200))
+    lab = Lab(args.programs.resolve(), Path("/run/bench"), Fabric(args.nodes, rails=2, mbits=200))
     lab.start_all("100ms", prometheus=False)
     step = lab.directory / "spool" / f"{NODE}_1.0"
     step.parent.mkdir()

@@ -90,9 +90,7 @@ void Workers::tend() {
   });
 }
 
-bool Workers::stuck() const {
-  return inherited_ || std::ranges::any_of(workers_, &Worker::stuck);
-}
+bool Workers::stuck() const { return inherited_ || std::ranges::any_of(workers_, &Worker::stuck); }
 
 // In a container, NVML may give the host's ids, or 0 or 1 for all. Then each running worker
 // accounts for one process on its GPUs that is none of the container's own.
