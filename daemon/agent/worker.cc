@@ -111,7 +111,8 @@ void Worker::handle(const v1::WorkerMessage& message) {
     // NCCL connects on first use, so the first size may take as long as connecting does.
     const Patience& patience = setting_.patience;
     const Seconds limit = rows_.empty() ? patience.connect : patience.overdue;
-    if (Seconds(message.heartbeat()) > limit) {
+    // A beat that was taken just before the phase began can arrive just after.
+    if (std::min(Seconds(message.heartbeat()), steady_now() - phase_began_at_) > limit) {
       stop(v1::OUTCOME_HUNG, rows_.empty()
                                  ? "hung in the data phase: start-up passed, but no data arrived"
                                  : fmt::format("hung in the data phase, after {} bytes had passed",
@@ -122,6 +123,7 @@ void Worker::handle(const v1::WorkerMessage& message) {
 
 void Worker::enter(v1::Phase phase) {
   phase_ = phase;
+  phase_began_at_ = steady_now();
   const Patience& patience = setting_.patience;
   if (phase == v1::PHASE_LAUNCH) {
     set_deadline(patience.start, v1::OUTCOME_ERROR, "the worker did not start");

@@ -83,6 +83,7 @@ class Worker {
   std::string unsent_;
 
   v1::Phase phase_ = v1::PHASE_LAUNCH;
+  Instant phase_began_at_;
   bool waiting_ = false;
   bool stopped_ = false;
   bool was_frozen_ = false;  // it or the agent, since its ranks met
