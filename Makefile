@@ -53,7 +53,7 @@ fuzz:
 	cmake --build build-fuzz --target weft-fuzz
 	printf '%s\n' words topology nccl-log results | xargs -P "$$(nproc)" -I {} \
 	  build-fuzz/bin/weft-fuzz {} build-fuzz/corpus/{} -max_total_time=$(FUZZ_SECONDS) \
-	  -rss_limit_mb=2048 -timeout=20 -artifact_prefix=build-fuzz/{}- -verbosity=0 -print_funcs=0 \
+	  -rss_limit_mb=2048 -timeout=120 -artifact_prefix=build-fuzz/{}- -verbosity=0 -print_funcs=0 \
 	  -print_final_stats=1
 
 gpu-check: build

@@ -5,7 +5,7 @@ import subprocess
 import time
 
 import pytest
-from support import await_findings, await_rounds, findings_raised
+from support import await_findings, await_rounds, findings_raised, places
 from weftlab.cluster import query, wait_for
 from weftlab.fabric import Fabric
 
@@ -68,8 +68,10 @@ def test_each_fault_is_named_alone_and_clears_after_repair(make_lab):
         began = time.monotonic()
         findings = await_findings(lab, *losses)
         named = time.monotonic()
-        found = sorted(finding["loss"] for finding in findings)
-        assert found == pytest.approx(sorted(losses.values()), abs=0.1)
+        for finding in findings:
+            # Flows share a thin uplink unevenly, so its loss is known only roughly.
+            slack = 0.25 if finding["part"] == "uplink" else 0.05
+            assert finding["loss"] == pytest.approx(losses[places([finding])[0]], abs=slack)
         accused = {finding["node"] for finding in findings if "node" in finding}
         assert {node for node, state in lab.states().items() if state == "faulty"} == accused
         assert lab.weft("status").returncode == 2
