@@ -109,7 +109,12 @@ class Loopback(Cluster):
         command += ["--cert", credentials] if credentials else []
         command.append(f"https://127.0.0.1:{self.port}/weft.v1.{method}")
         frame = b"\0" + len(message).to_bytes(4, "big") + message
-        return subprocess.run(command, input=frame, capture_output=True).stdout
+        # curl throws an answer away if the stream is closed before it has sent all of its request.
+        for _ in range(8):
+            result = subprocess.run(command, input=frame, capture_output=True)
+            if b"grpc-status" in result.stdout:
+                break
+        return result.stdout
 
     def weftd(self, *arguments):
         return subprocess.run(

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -102,11 +103,12 @@ def test_a_broken_driver_is_a_finding_and_never_an_mpi_node(gpus):
 
 
 def test_a_hung_nvml_makes_the_node_busy_and_piles_nothing_up(gpus):
-    gpus.create(2).launch_healthy("--nvml-timeout", "300ms")
+    gpus.create(2).launch_healthy("--nvml-timeout", "4s")
     gpus.nodes["g0"].hang_nvml()
     wait_for("g0 to be busy", lambda: gpus.node("g0")["busy"])
     assert "NVML" in " ".join(gpus.node("g0")["notes"])
-    for _ in range(10):
+    until = time.monotonic() + 5
+    while time.monotonic() < until:
         gpus.weft("check")
         assert len(workers("weft-inspect")) <= 2
     gpus.nodes["g0"].hang_nvml(False)
