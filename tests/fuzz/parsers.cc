@@ -75,7 +75,8 @@ constexpr const char* kTable = R"(# Collective test starting: all_reduce_perf
 # Avg bus bandwidth    : 0.01
 )";
 
-constexpr const char* kTheirJson = R"({"version":3,"nccl_version":22809,"args":["./all_reduce_perf"],
+constexpr const char* kTheirJson =
+    R"({"version":3,"nccl_version":22809,"args":["./all_reduce_perf"],
 "config":{"ngpus":1,"devices":[{"rank":0,"hostname":"a"},{"rank":1,"hostname":"b"}]},
 "results":[{"size":8,"count":2,"type":"float","redop":"sum","root":"  -1",
 "out_of_place":{"time":20,"alg_bw":1,"bus_bw":1,"nwrong":0}}],"errors":[""]})";
