@@ -1,5 +1,7 @@
 #include "daemon/controller/assessor.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 namespace weft::controller {
@@ -20,6 +22,9 @@ diagnosis::NodeInfo describe_node(const Node& node) {
                            .hardware = node.inventory().hardware(),
                            .pairing_key = node.inventory().pairing_key(),
                            .gpus = node.usable_gpus()};
+  const auto& versions = node.inventory().versions();
+  info.software = fmt::format("{} {}", fmt::join(node.inventory().settings(), " "),
+                              std::map<std::string, std::string>(versions.begin(), versions.end()));
   for (const v1::Rail& rail : node.inventory().rails()) {
     if (!rail.unusable().empty()) continue;
     info.rails.push_back({static_cast<int>(rail.index()), rail.name(), rail.line_rate()});

@@ -26,6 +26,7 @@ struct NodeInfo {
   std::string pairing_key;      // only nodes with the same key can share a probe
   std::vector<int> gpus;        // those that can be probed
   std::vector<RailInfo> rails;  // likewise
+  std::string software;         // equal for nodes with the same settings and versions
 
   bool operator==(const NodeInfo&) const = default;
 };

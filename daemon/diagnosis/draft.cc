@@ -85,6 +85,8 @@ double Draft::cost(int node, int other, int rail, const Wish& wish) const {
 
   double cost = 24 * (mate.hardware != self.hardware) + 16 * is_doubted(other, rail) +
                 64 * (is_faulty(other, rail) || (crosses && is_cut_off(other, rail)));
+  // A node that fails only with nodes of other software is not at fault, and must get to show it.
+  cost += 20 * (mate.info.software != self.info.software);
   if (wish.avoid && wish.avoid->where != kAll && fleet_.is_member(*wish.avoid, other) &&
       !fleet_.is_member(*wish.avoid, node))
     cost += 12;

@@ -113,8 +113,8 @@ def test_10_two_sets_of_nodes_that_work_only_among_themselves(make_lab):
             subprocess.run(route, check=True)
     wait_for("the agents", lambda: "offline" not in lab.states().values())
     lab.weft("resume")
-    await_findings(lab, "path", seconds=180)
     wait_for("the difference", lambda: "NCCL_NET_PLUGIN" in lab.weft("status").stdout)
+    assert {finding["part"] for finding in lab.status()["findings"]} == {"path"}
     assert "faulty" not in lab.states().values()
 
 
