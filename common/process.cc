@@ -99,7 +99,7 @@ Process::Process(const Command& command) : pid_(spawn(command)), own_group_(comm
 
 Process::~Process() {
   kill();
-  wait(kPromptDeathMs);
+  gone(kPromptDeathMs);
 }
 
 void Process::kill() const {
@@ -125,12 +125,15 @@ bool Process::is_stopped() const {
          change.si_pid != 0;
 }
 
-bool Process::gone() {
-  if (!wait(0)) return false;
-  pid_t reaped = 0;
-  while ((reaped = waitpid(-pid_, nullptr, WNOHANG)) > 0) {
+bool Process::gone(int timeout_ms) {
+  if (!wait(timeout_ms)) return false;
+  for (int waited_ms = 0;;) {
+    const pid_t reaped = waitpid(-pid_, nullptr, WNOHANG);
+    if (reaped < 0) return true;
+    if (reaped > 0) continue;
+    if (waited_ms++ == timeout_ms) return false;
+    poll(nullptr, 0, 1);
   }
-  return reaped < 0;
 }
 
 std::string describe_exit(int wait_status) {

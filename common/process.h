@@ -49,7 +49,8 @@ class Process {
   // By a signal such as SIGSTOP.
   bool is_stopped() const;
   // Whether the child has ended, and so have those of its group that it left to a subreaper.
-  bool gone();
+  // It waits up to `timeout_ms` for each of the two.
+  bool gone(int timeout_ms);
 
  private:
   pid_t pid_;

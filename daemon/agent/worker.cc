@@ -200,14 +200,14 @@ void Worker::on_exit() {
 }
 
 void Worker::await_group() {
-  if (process_->gone()) return finish();
+  if (process_->gone(0)) return finish();
   retry_.start(kRetry, [this] { await_group(); });
 }
 
 void Worker::finish() {
   exit_watch_.reset();
   results_.front().report.mutable_facts()->MergeFrom(setting_.lease.facts(path_, scratch_.path()));
-  listener_.on_worker_ended(*this, std::move(results_), std::move(tasks_), !process_->gone());
+  listener_.on_worker_ended(*this, std::move(results_), std::move(tasks_), !process_->gone(0));
 }
 
 }  // namespace weft::agent

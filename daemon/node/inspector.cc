@@ -32,7 +32,7 @@ Answer Inspector::ask(Question::Topic topic, Seconds timeout) {
   };
   if (!socket_) {
     // Without persistence mode, the last one may still be shutting the GPUs down.
-    while (process_ && !process_->wait(kStepMs)) give_up_if_late();
+    while (process_ && !process_->gone(kStepMs)) give_up_if_late();
     start();
   }
   Question question;
@@ -56,7 +56,7 @@ void Inspector::rest() {
   if (!process_) return;
   socket_ = UniqueFd();
   process_->kill();
-  if (process_->wait(100)) process_.reset();
+  if (process_->gone(100)) process_.reset();
 }
 
 }  // namespace weft::node

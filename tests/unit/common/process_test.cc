@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 #include <gtest/gtest.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 
 #include <array>
 
@@ -36,6 +38,12 @@ TEST(Process, GrandchildrenEndWithTheChild) {
   std::string ending;
   EXPECT_EQ(output_of("(sleep 100; echo survived) & kill -9 $$", &ending), "");
   EXPECT_EQ(ending, "was killed by SIGKILL");
+}
+
+TEST(Process, ASubreaperIsLeftNoZombies) {
+  checked(prctl(PR_SET_CHILD_SUBREAPER, 1), "prctl");
+  output_of("sleep 100 & sleep 100 & exit");
+  EXPECT_EQ(waitpid(-1, nullptr, WNOHANG), -1);
 }
 
 TEST(Process, MissingProgramIsAnError) {
