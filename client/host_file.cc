@@ -57,14 +57,12 @@ std::vector<std::string> read_host_file(std::istream& in) {
   std::vector<std::string> names;
   std::unordered_set<std::string> seen;
   bench::TextInput input(in);
-  size_t entries = 0;
+  HostlistRoom room;
   for (std::string_view line; input.next_line(line);) {
     try {
       const std::string list = hostlist_on(line);
       if (list.find_first_not_of(',') == std::string::npos) continue;
-      for (std::string& entry : expand_hostlist(list)) {
-        if (++entries > kMaxHostlistNames)
-          throw std::invalid_argument("the file has too many names");
+      for (std::string& entry : expand_hostlist(list, room)) {
         std::string name = bare_host(std::move(entry));
         if (!name.empty() && seen.insert(name).second) names.push_back(std::move(name));
       }

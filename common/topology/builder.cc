@@ -7,7 +7,6 @@
 #include <unordered_set>
 
 #include "common/text.h"
-#include "common/topology/hostlist.h"
 
 namespace weft {
 
@@ -20,13 +19,10 @@ void TopologyBuilder::refuse(int line, std::string_view why) const {
 std::vector<std::string> TopologyBuilder::expand(int line, std::string_view list) {
   std::vector<std::string> names;
   try {
-    names = expand_hostlist(list);
+    names = expand_hostlist(list, room_);
   } catch (const std::invalid_argument& error) {
     refuse(line, error.what());
   }
-  names_ += names.size();
-  if (names_ > kMaxHostlistNames)
-    refuse(line, fmt::format("the file goes past the limit of {} names", kMaxHostlistNames));
   std::unordered_set<std::string> seen;
   std::erase_if(names, [&](const std::string& name) { return !seen.insert(name).second; });
   return names;

@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "common/topology/hostlist.h"
 #include "common/topology/topology.h"
 
 namespace weft {
@@ -31,7 +32,7 @@ class TopologyBuilder {
   Topology topology_;
   std::vector<int> lines_;
   std::unordered_map<std::string, std::size_t> by_name_;
-  std::size_t names_ = 0;
+  HostlistRoom room_;
 };
 
 void parse_topology_conf(const std::string& text, TopologyBuilder& builder);

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <span>
 #include <stdexcept>
 
 #include "common/text.h"
@@ -29,52 +30,83 @@ bool parse_digits(absl::string_view text, std::uint64_t& value) {
          absl::SimpleAtoi(text, &value);
 }
 
-// The numbers of one bracket's "01-04,07", of which there may be at most `room`.
-std::vector<std::string> expand_ranges(std::string_view item, const std::string& ranges,
-                                       std::size_t room) {
-  std::vector<std::string> numbers;
-  for (const absl::string_view range : absl::StrSplit(ranges, ',')) {
-    const std::vector<absl::string_view> ends = absl::StrSplit(range, absl::MaxSplits('-', 1));
-    const absl::string_view first = absl::StripAsciiWhitespace(ends.front());
-    std::uint64_t low = 0;
-    std::uint64_t high = 0;
-    if (!parse_digits(first, low) || !parse_digits(absl::StripAsciiWhitespace(ends.back()), high))
-      refuse_hosts(item, "has something other than numbers and ranges between its brackets");
-    if (low > high) refuse_hosts(item, "has a range that runs backwards");
-    if (high - low >= room - numbers.size())
-      refuse_hosts(item, fmt::format("goes past the limit of {} names", kMaxHostlistNames));
-    for (std::uint64_t n = low; n <= high; ++n)
-      numbers.push_back(fmt::format("{:0{}}", n, first.size()));
-  }
-  return numbers;
+// A few bytes can stand for gigabytes, so names are counted before they are made.
+void spend(HostlistRoom& room, std::string_view item, std::uint64_t names, std::uint64_t bytes) {
+  if (names > room.names)
+    refuse_hosts(item, fmt::format("goes past the limit of {} names", kMaxHostlistNames));
+  if (bytes > room.bytes)
+    refuse_hosts(item,
+                 fmt::format("goes past the limit of {} MiB of names", kMaxHostlistBytes >> 20));
+  room.names -= names;
+  room.bytes -= bytes;
 }
 
-std::vector<std::string> expand_item(std::string_view item, std::size_t room) {
-  if (room == 0)
-    refuse_hosts(item, fmt::format("goes past the limit of {} names", kMaxHostlistNames));
-  std::vector<std::string> names{""};
-  for (std::string_view rest = item; !rest.empty();) {
-    const bool bracket = rest.front() == '[';
-    const std::size_t end = bracket ? rest.find(']') : rest.find('[');
-    const std::string text(bracket ? rest.substr(1, end - 1) : rest.substr(0, end));
-    if (bracket ? end == std::string_view::npos : text.find(']') != std::string::npos)
-      refuse_hosts(item, "has a bracket without its partner");
-    rest.remove_prefix(text.size() + (bracket ? 2 : 0));
+// Plain text, and the numbers of the bracket after it, if there is one.
+struct Segment {
+  struct Range {
+    std::uint64_t low = 0;
+    std::uint64_t high = 0;
+    std::size_t width = 0;
+  };
+  std::string_view text;
+  std::vector<Range> ranges;
+};
 
-    const auto pieces =
-        bracket ? expand_ranges(item, text, room / names.size()) : std::vector{text};
-    std::vector<std::string> longer;
-    longer.reserve(names.size() * pieces.size());
-    for (const std::string& name : names) {
-      for (const std::string& piece : pieces) {
-        if (name.size() + piece.size() > kMaxHostNameLength)
-          refuse_hosts(item, fmt::format("has a name of over {} bytes", kMaxHostNameLength));
-        longer.push_back(name + piece);
+Segment::Range parse_range(std::string_view item, absl::string_view text) {
+  const std::vector<absl::string_view> ends = absl::StrSplit(text, absl::MaxSplits('-', 1));
+  const absl::string_view first = absl::StripAsciiWhitespace(ends.front());
+  Segment::Range range{.width = first.size()};
+  if (!parse_digits(first, range.low) ||
+      !parse_digits(absl::StripAsciiWhitespace(ends.back()), range.high))
+    refuse_hosts(item, "has something other than numbers and ranges between its brackets");
+  if (range.low > range.high) refuse_hosts(item, "has a range that runs backwards");
+  return range;
+}
+
+std::vector<Segment> parse_item(std::string_view item, HostlistRoom& room) {
+  constexpr std::uint64_t kTooMany = kMaxHostlistNames + 1;
+  std::vector<Segment> segments;
+  std::uint64_t count = 1;
+  std::size_t longest = 0;
+  for (std::string_view rest = item; !rest.empty();) {
+    const std::size_t open = rest.find('[');
+    const std::size_t close = rest.find(']');
+    if (close < open || (open != close && close == std::string_view::npos))
+      refuse_hosts(item, "has a bracket without its partner");
+    Segment& segment = segments.emplace_back(Segment{rest.substr(0, open)});
+    std::size_t widest = 0;
+    if (open != close) {
+      std::uint64_t numbers = 0;
+      const absl::string_view inside(rest.data() + open + 1, close - open - 1);
+      for (const absl::string_view text : absl::StrSplit(inside, ',')) {
+        const auto& range = segment.ranges.emplace_back(parse_range(item, text));
+        numbers = std::min(numbers + range.high - range.low + 1, kTooMany);
+        widest = std::max({widest, range.width, fmt::formatted_size("{}", range.high)});
       }
+      count = std::min(count * numbers, kTooMany);
     }
-    names = std::move(longer);
+    longest += segment.text.size() + widest;
+    if (longest > kMaxHostNameLength)
+      refuse_hosts(item, fmt::format("has a name of over {} bytes", kMaxHostNameLength));
+    rest.remove_prefix(open != close ? close + 1 : rest.size());
   }
-  return names;
+  spend(room, item, count, count * longest);
+  return segments;
+}
+
+void add_names(std::span<const Segment> segments, std::string& start,
+               std::vector<std::string>& names) {
+  if (segments.empty()) return names.push_back(start);
+  start += segments.front().text;
+  if (segments.front().ranges.empty()) return names.push_back(start);
+  const std::size_t kept = start.size();
+  for (const auto& [low, high, width] : segments.front().ranges) {
+    for (std::uint64_t number = low; number <= high; ++number) {
+      start.resize(kept);
+      fmt::format_to(std::back_inserter(start), "{:0{}}", number, width);
+      add_names(segments.subspan(1), start, names);
+    }
+  }
 }
 
 // A name's text before its final number, and that number.
@@ -101,6 +133,11 @@ std::string_view take_digits(std::string_view& text) {
 }  // namespace
 
 std::vector<std::string> expand_hostlist(std::string_view list) {
+  HostlistRoom room;
+  return expand_hostlist(list, room);
+}
+
+std::vector<std::string> expand_hostlist(std::string_view list, HostlistRoom& room) {
   std::vector<std::string> names;
   std::size_t start = 0;
   bool in_brackets = false;
@@ -110,8 +147,8 @@ std::vector<std::string> expand_hostlist(std::string_view list) {
       if (in_brackets || (list[i] != ',' && !absl::ascii_isspace(list[i]))) continue;
     }
     if (i > start) {
-      auto more = expand_item(list.substr(start, i - start), kMaxHostlistNames - names.size());
-      std::ranges::move(more, std::back_inserter(names));
+      std::string name;
+      add_names(parse_item(list.substr(start, i - start), room), name, names);
     }
     start = i + 1;
   }

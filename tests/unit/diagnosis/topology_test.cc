@@ -25,6 +25,14 @@ TEST(Hostlist, RefusesBadSyntaxAndAbsurdSizes) {
     EXPECT_THROW(expand_hostlist(list), std::invalid_argument) << list;
 }
 
+TEST(Hostlist, CountsTheBytesOfNamesAcrossLists) {
+  const std::string stem(200, 'x');
+  EXPECT_THROW(expand_hostlist(stem + "[1-500][1-500]"), std::invalid_argument);
+  HostlistRoom room{.bytes = 10};
+  EXPECT_THAT(expand_hostlist("ab[1-2]", room), ElementsAre("ab1", "ab2"));
+  EXPECT_THROW(expand_hostlist("cd[1-2]", room), std::invalid_argument);
+}
+
 TEST(Hostlist, FoldsInNaturalOrder) {
   EXPECT_EQ(fold_hostlist({"n10", "n9", "login", "n2", "n9", "m01", "m02", "x7"}),
             "login,m[01-02],n[2,9-10],x7");
