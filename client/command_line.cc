@@ -1,7 +1,6 @@
 #include "client/command_line.h"
 
 #include <absl/strings/ascii.h>
-#include <absl/strings/numbers.h>
 #include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 #include <absl/time/clock.h>
@@ -15,6 +14,7 @@
 #include "bench_core/sweep/spec.h"
 #include "client/commands.h"
 #include "client/completion.h"
+#include "common/text.h"
 
 namespace weft::client {
 namespace {
@@ -22,17 +22,12 @@ namespace {
 // "2h" and "7d" count back from now. Dates are UTC, as all of Weft's times are.
 double parse_moment(const std::string& option, const std::string& typed) {
   const std::string text(absl::StripAsciiWhitespace(typed));
-  absl::Duration ago;
-  double days = 0;
-  const bool in_days =
-      text.ends_with('d') && absl::SimpleAtod(text.substr(0, text.size() - 1), &days);
-  if (in_days) ago = absl::Hours(24) * days;
   absl::Time time = absl::Now();
   const auto fits = [&](const char* format) {
     return absl::ParseTime(format, text, &time, nullptr);
   };
-  if (in_days || absl::ParseDuration(text, &ago)) {
-    time -= ago;
+  if (const auto ago = parse_duration(text)) {
+    time -= absl::Seconds(*ago);
   } else if (!fits("%Y-%m-%d") && !fits("%Y-%m-%d %H:%M") && !fits("%Y-%m-%dT%H:%M") &&
              !fits(absl::RFC3339_full)) {
     throw std::invalid_argument(fmt::format(

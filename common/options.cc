@@ -7,9 +7,11 @@
 #include <fmt/core.h>
 
 #include <CLI/CLI.hpp>
+#include <cmath>
 #include <iostream>
 
 #include "common/config_file.h"
+#include "common/text.h"
 
 namespace weft {
 namespace {
@@ -111,21 +113,13 @@ bool parse_options(CLI::App& app, int argc, const char* const* argv) {
 CLI::Option* add_duration(CLI::App& app, const std::string& name,
                           std::chrono::duration<double>& value, const std::string& help) {
   const auto parse = [&value, name](const std::string& typed) {
-    const std::string text = absl::AsciiStrToLower(absl::StrReplaceAll(typed, {{" ", ""}}));
-    absl::Duration duration;
-    double number = 0;
-    if (absl::SimpleAtod(text, &number)) {
-      duration = absl::Seconds(number);
-    } else if (text.ends_with('d') && absl::SimpleAtod(text.substr(0, text.size() - 1), &number)) {
-      duration = absl::Hours(24) * number;
-    } else {
-      absl::ParseDuration(text, &duration);
-    }
-    if (duration < absl::Milliseconds(1) || duration > absl::Hours(24 * 3650)) {
+    double seconds = 0;
+    if (!absl::SimpleAtod(typed, &seconds)) seconds = parse_duration(typed).value_or(0);
+    if (!std::isnormal(seconds) || seconds < 0.001 || seconds > 3650.0 * 24 * 3600) {
       throw CLI::ValidationError(
           name, fmt::format("'{}' is no duration from 1ms to 3650d, such as 30s or 5m", typed));
     }
-    value = std::chrono::duration<double>(absl::ToDoubleSeconds(duration));
+    value = std::chrono::duration<double>(seconds);
   };
   const std::string preset = absl::FormatDuration(absl::Seconds(value.count()));
   return app

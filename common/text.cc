@@ -1,9 +1,14 @@
 #include "common/text.h"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_replace.h>
+#include <absl/time/time.h>
 #include <fmt/chrono.h>
 #include <google/protobuf/stubs/common.h>
 
 #include <array>
+#include <cmath>
 #include <span>
 
 namespace weft {
@@ -55,6 +60,18 @@ std::string format_duration(double seconds) {
   static constexpr std::array<Unit, 6> kUnits{
       {{1e-6, "us"}, {1e-3, "ms"}, {1, "s"}, {60, "min"}, {3600, "h"}, {86400, "d"}}};
   return in_largest_unit(seconds, kUnits);
+}
+
+std::optional<double> parse_duration(const std::string& typed) {
+  const std::string text = absl::AsciiStrToLower(absl::StrReplaceAll(typed, {{" ", ""}}));
+  double seconds = NAN;
+  if (absl::Duration duration; absl::ParseDuration(text, &duration)) {
+    seconds = absl::ToDoubleSeconds(duration);
+  } else if (double days = 0;
+             text.ends_with('d') && absl::SimpleAtod(text.substr(0, text.size() - 1), &days)) {
+    seconds = days * 24 * 3600;
+  }
+  return std::isfinite(seconds) ? std::optional(seconds) : std::nullopt;
 }
 
 std::string format_time(double unix_seconds) {

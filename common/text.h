@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -14,6 +15,9 @@ std::string format_bandwidth(double bytes_per_second);
 
 // "850 us", "42 s", "3.2 h".
 std::string format_duration(double seconds);
+
+// The seconds in "30s", "1h30m" or "7 D". A number needs its unit.
+std::optional<double> parse_duration(const std::string& typed);
 
 // "2027-01-02T12:00:00Z".
 std::string format_time(double unix_seconds);

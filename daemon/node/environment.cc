@@ -196,9 +196,8 @@ Site::Site(const Options& options) : environment(current_environment()) {
   }
   for (const fs::path& file :
        {fs::path(setting("NCCL_CONF_FILE")), options.root() / "etc/nccl.conf"}) {
-    for (const auto& line : split(read_text(file), "\r\n")) {
-      if (const auto entry = split_setting(line); is_site_setting(entry.first))
-        settings.insert(entry);
+    for (const auto& entry : parse_settings(read_text(file))) {
+      if (is_site_setting(entry.first)) settings.insert(entry);
     }
   }
   for (const auto& [name, value] : settings) {

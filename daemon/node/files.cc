@@ -62,4 +62,15 @@ std::pair<std::string, std::string> split_setting(const std::string& text) {
   return sides;
 }
 
+std::vector<std::pair<std::string, std::string>> parse_settings(const std::string& text) {
+  std::vector<std::pair<std::string, std::string>> settings;
+  for (const std::string& line : split(text, "\r\n")) {
+    auto setting = split_setting(line);
+    if (!setting.first.empty() && !setting.first.starts_with('#')) {
+      settings.push_back(std::move(setting));
+    }
+  }
+  return settings;
+}
+
 }  // namespace weft::node

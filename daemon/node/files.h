@@ -24,5 +24,7 @@ bool is_there(const fs::path& path);
 std::vector<std::string> split(const std::string& text, const char* separators);
 // The two sides of the first '=', trimmed.
 std::pair<std::string, std::string> split_setting(const std::string& text);
+// The NAME=VALUE lines of a file such as nccl.conf or slurm.conf, without those commented out.
+std::vector<std::pair<std::string, std::string>> parse_settings(const std::string& text);
 
 }  // namespace weft::node

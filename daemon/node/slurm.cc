@@ -39,9 +39,8 @@ Slurm::Slurm(const Options& options, const RunDir& run_dir)
   for (const fs::path& file :
        {fs::path(current_environment()["SLURM_CONF"]), root / "etc/slurm/slurm.conf",
         root / "run/slurm/conf/slurm.conf", root / "opt/slurm/etc/slurm.conf"}) {
-    for (const auto& line : split(read_text(file), "\r\n")) {
-      const auto [key, value] = split_setting(line.substr(0, line.find('#')));
-      const auto words = split(value, " \t\"");
+    for (const auto& [key, value] : parse_settings(read_text(file))) {
+      const auto words = split(value.substr(0, value.find('#')), " \t\"");
       if (words.empty()) continue;
       const fs::path path = absl::StrReplaceAll(words[0], {{"%n", options.name}, {"%h", host}});
       if (absl::EqualsIgnoreCase(key, "SlurmdSpoolDir"))

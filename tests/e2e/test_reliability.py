@@ -97,6 +97,20 @@ def test_a_full_disk_is_reported_and_nothing_is_falsely_acknowledged(gpus):
         gpus.stop_all()
 
 
+def test_a_sweep_that_meets_a_full_disk_stops_and_keeps_what_it_showed(loopback):
+    data = loopback.directory / "data"
+    with faults.small_disk(data):
+        loopback.start_mpi(2)
+        sweep = start_sweep(loopback, *ENDLESS)
+        with faults.full(data):
+            shown = 1 + len(sweep.stdout.readlines())
+            assert sweep.wait(30) == 3 and "interrupted" in sweep.stderr.read()
+            wait_for("the workers to end", lambda: not workers())
+        loopback.restart_controller()
+        assert len(rows(loopback.weft("show", "1", "--json"))) == shown
+        loopback.stop_all()
+
+
 def test_an_agent_out_of_descriptors_blames_nobody_and_recovers(make_lab):
     lab = make_lab(Fabric(nodes=4, rails=1, mbits=200), "200ms")
     lab.await_baseline()

@@ -3,9 +3,14 @@ weft_library(weft_fuzz_parsers
   SOURCES parsers.cc
     ${PROJECT_SOURCE_DIR}/bench_core/flags/values.cc
     ${PROJECT_SOURCE_DIR}/client/host_file.cc
+    ${PROJECT_SOURCE_DIR}/common/channel/address.cc
     ${PROJECT_SOURCE_DIR}/daemon/node/files.cc
+    ${PROJECT_SOURCE_DIR}/daemon/node/layout.cc
     ${PROJECT_SOURCE_DIR}/daemon/node/nccl_log.cc
-  PUBLIC weft_common weft_proto_node weft_readers weft_topology)
+    ${PROJECT_SOURCE_DIR}/daemon/node/pci.cc
+    ${PROJECT_SOURCE_DIR}/daemon/node/ports.cc
+    ${PROJECT_SOURCE_DIR}/daemon/node/rails.cc
+  PUBLIC weft_common weft_node_messages weft_proto_node weft_readers weft_topology)
 
 weft_test(fuzz_seeds_test SOURCES parsers_test.cc LIBRARIES weft_fuzz_parsers)
 

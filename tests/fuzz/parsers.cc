@@ -6,10 +6,13 @@
 #include "bench_core/flags/values.h"
 #include "bench_core/readers/reader.h"
 #include "client/host_file.h"
+#include "common/channel/address.h"
 #include "common/text.h"
 #include "common/topology/hostlist.h"
 #include "common/topology/topology.h"
+#include "daemon/node/files.h"
 #include "daemon/node/nccl_log.h"
+#include "daemon/node/rails.h"
 
 namespace weft::fuzz {
 namespace {
@@ -28,9 +31,8 @@ void insist(bool holds) {
   if (!holds) throw std::logic_error("a parser broke its promise");
 }
 
-// Host lists and files, and the values of sweep flags.
-bool accepts_words(const std::string& input) {
-  insist(printable(printable(input)) == printable(input));
+// Host lists and host files.
+bool accepts_hosts(const std::string& input) {
   std::vector<std::string> names;
   const bool is_list = passes<std::invalid_argument>([&] { names = expand_hostlist(input); });
   if (is_list && !names.empty() && names.size() < 1000) {
@@ -38,12 +40,30 @@ bool accepts_words(const std::string& input) {
     insist(std::set(names.begin(), names.end()) == std::set(again.begin(), again.end()));
   }
   std::istringstream file(input);
-  const std::vector<bool> others{
-      passes<std::invalid_argument>([&] { client::read_host_file(file); }),
+  return passes<std::invalid_argument>([&] { client::read_host_file(file); }) || is_list;
+}
+
+// The values of options.
+bool accepts_values(const std::string& input) {
+  insist(printable(printable(input)) == printable(input));
+  const std::vector<bool> readings{
+      parse_duration(input).has_value(),
+      passes<std::invalid_argument>([&] { Address::parse(input, 1); }),
+      passes<std::invalid_argument>([&] { node::parse_rail_overrides({input}); }),
       passes<std::invalid_argument>([&] { bench::parse_size(input); }),
       passes<std::invalid_argument>([&] { bench::parse_integer(input, -1, 1 << 30); }),
       passes<std::invalid_argument>([&] { bench::parse_datatypes({input}); })};
-  return is_list || others != std::vector<bool>(others.size());
+  return readings != std::vector<bool>(readings.size());
+}
+
+// nccl.conf and slurm.conf.
+bool accepts_settings(const std::string& input) {
+  const auto settings = node::parse_settings(input);
+  for (const auto& [name, value] : settings) {
+    insist(!name.empty() && name.find('=') == std::string::npos &&
+           (name + value).find_first_of("\r\n") == std::string::npos);
+  }
+  return !settings.empty();
 }
 
 bool accepts_topology(const std::string& input) {
@@ -92,7 +112,9 @@ constexpr const char* kOurJson =
 
 std::span<const Parser> parsers() {
   static const std::vector<Parser> kParsers{
-      {"words", accepts_words, {"r[1-2]n[01-04,07],x", "a slots=8 # b\r\nc:4\n", "1.5G", "half"}},
+      {"hosts", accepts_hosts, {"r[1-2]n[01-04,07],x", "a slots=8 # b\r\nc:4\n"}},
+      {"values", accepts_values, {"1.5G", "half,int8", "1h 30m", "[::1]:80", "3=mlx5_0+mlx5_1"}},
+      {"settings", accepts_settings, {"# a\r\nNCCL_IB_SL = 1\nSlurmdSpoolDir=\"/a/%n\" # b\n"}},
       {"topology",
        accepts_topology,
        {"SwitchName=a Nodes=n[0-3]\nSwitchName=b Switches=a LinkSpeed=9\n",

@@ -155,3 +155,12 @@ def test_other_users_are_kept_out_of_the_run_directory(node, tmp_path):
     assert node.run("hold", "a").returncode == 3
     assert list(tmp_path.iterdir()) == []
     assert node.run_dir.stat().st_mode & 0o022 == 0
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a folder away")
+@pytest.mark.parametrize("part", [".", "holds"])
+def test_an_agent_refuses_a_run_directory_of_another_user(node, part):
+    (node.run_dir / "holds").mkdir(parents=True)
+    os.chown(node.run_dir / part, 12345, -1)
+    result = node.run("serve")
+    assert result.returncode == 3 and "belongs to user 12345" in result.stderr
