@@ -30,11 +30,11 @@ lab: build
 bench: build
 	@scripts/install-packages lab
 	build/bench/pattern_speed
-	bench/sweep_speed.py osu
-	bench/sweep_speed.py adaptive
-	bench/sweep_speed.py probe
+	bench/sweep_speed.py
+	bench/link_speed.py
+	bench/verdict_speed.py
 	bench/hold_speed.py
-	bench/read_speed.py build/bin/weft
+	bench/read_speed.py
 	build/tests/diagnosis-scale-benchmark
 	bench/controller_scale.py
 
@@ -51,7 +51,7 @@ fuzz:
 	@scripts/install-packages build fuzz
 	cmake --preset fuzz
 	cmake --build build-fuzz --target weft-fuzz
-	printf '%s\n' words topology nccl-log results | xargs -P "$$(nproc)" -I {} \
+	printf '%s\n' hosts topology nccl-log results values settings | xargs -P "$$(nproc)" -I {} \
 	  build-fuzz/bin/weft-fuzz {} build-fuzz/corpus/{} -max_total_time=$(FUZZ_SECONDS) \
 	  -rss_limit_mb=2048 -timeout=120 -artifact_prefix=build-fuzz/{}- -verbosity=0 -print_funcs=0 \
 	  -print_final_stats=1

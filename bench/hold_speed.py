@@ -12,17 +12,13 @@ import random
 import select
 import statistics
 import subprocess
-import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
-sys.path.append(str(ROOT / "deploy" / "lab"))
-
-from weftlab.cluster import Lab, wait_for  # noqa: E402
-from weftlab.fabric import Fabric  # noqa: E402
-from weftlab.isolation import is_isolated, run_isolated  # noqa: E402
+from harness import PROGRAMS, isolate, report, seconds_of
+from weftlab.cluster import Lab, wait_for
+from weftlab.fabric import Fabric
 
 NODE = "n0"
 
@@ -48,22 +44,20 @@ def time_eviction(lab: Lab, claim: Callable[[], object], release: Callable[[], o
     return elapsed
 
 
-def report(what: str, seconds: list[float]) -> None:
+def summarise(what: str, seconds: list[float]) -> None:
     ms = sorted(1000 * each for each in seconds)
     p99 = ms[-(len(ms) // 100) - 1]
-    print(f"{what:34} median {statistics.median(ms):6.1f}  p99 {p99:6.1f}  most {ms[-1]:6.1f} ms")
+    report(what, f"median {statistics.median(ms):.0f} ms", f"p99 {p99:.0f}, most {ms[-1]:.0f}")
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--programs", type=Path, default=ROOT / "build" / "bin")
     parser.add_argument("--holds", type=int, default=200)
     parser.add_argument("--nodes", type=int, default=4)
     args = parser.parse_args()
-    if not is_isolated():
-        return run_isolated([sys.executable, *sys.argv])
+    isolate()
 
-    lab = Lab(args.programs.resolve(), Path("/run/bench"), Fabric(args.nodes, rails=2, mbits=200))
+    lab = Lab(PROGRAMS, Path("/run/bench"), Fabric(args.nodes, rails=2, mbits=200))
     lab.start_all("100ms", prometheus=False)
     step = lab.directory / "spool" / f"{NODE}_1.0"
     step.parent.mkdir()
@@ -77,17 +71,14 @@ def main() -> int:
         subprocess.run([str(lab.programs / "weftd"), verb, "job", place], check=True)
 
     def release() -> None:
-        began = time.perf_counter()
-        weftd("release")
-        starts.append(time.perf_counter() - began)
+        starts.append(seconds_of(lambda: weftd("release")))
 
     holds = [time_eviction(lab, lambda: weftd("hold"), release) for _ in range(args.holds)]
-    report("weftd hold", holds)
-    report("weftd release (start-up alone)", starts)
+    summarise("weftd hold", holds)
+    summarise("weftd release (start-up alone)", starts)
     polls = [time_eviction(lab, step.touch, step.unlink) for _ in range(args.holds // 8)]
-    report("a Slurm job, found by polling", polls)
-    return 0
+    summarise("a Slurm job, found by polling", polls)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

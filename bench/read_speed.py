@@ -1,14 +1,11 @@
-#!/usr/bin/env python3
-"""How fast `weft show` reads a 100 MB log, beside `wc -w` on the same file.
-
-    bench/read_speed.py [WEFT]
-"""
+#!/usr/bin/python3
+"""How fast `weft show` reads a 100 MB log, beside `wc -w` on the same file."""
 
 import os
 import subprocess
-import sys
 import tempfile
-from pathlib import Path
+
+from harness import PROGRAMS, report
 
 SIZE = 100_000_000
 INFO = "node-{0}:42:50 [{0}] NCCL INFO Channel 03/0 : {0}[{0}] -> 8[0] [send] via NET/IB/0/GDRDMA\n"
@@ -40,7 +37,7 @@ def cost(command: list[str]) -> tuple[float, int]:
 
 
 def main() -> None:
-    weft = sys.argv[1] if len(sys.argv) > 1 else str(Path(__file__).parent / "../build/bin/weft")
+    weft = str(PROGRAMS / "weft")
     for name, info_lines in ("NCCL_DEBUG=INFO", 500), ("rows only", 0):
         with tempfile.NamedTemporaryFile("w") as log:
             run = one_run(info_lines)
@@ -49,10 +46,9 @@ def main() -> None:
             counting, _ = cost(["wc", "-w", log.name])
             for words in ["show"], ["show", "--json"]:
                 seconds, memory = cost([weft, *words, log.name])
-                print(
-                    f"{name:16} {' '.join(words):12} {SIZE / seconds / 1e6:4.0f} MB/s, "
-                    f"{memory} MB, {seconds / counting:.1f} times the time of wc -w"
-                )
+                report(f"weft {' '.join(words)}, {name}",
+                       f"{SIZE / seconds / 1e6:.0f} MB/s in {memory} MB",
+                       f"{seconds / counting:.1f} times the time of wc -w")
 
 
 if __name__ == "__main__":

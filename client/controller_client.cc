@@ -28,7 +28,7 @@ void end_on_interrupt(int /*signal*/) {
 class ControllerClient::Calls {
  public:
   Calls(Address address, const Security& security)
-      : address_(std::move(address)), stub_(dial(address_, security)) {}
+      : address_(std::move(address)), stub_(dial(address_, client_credentials(security))) {}
 
   template <typename Request, typename Reply>
   Reply ask(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Reply*),

@@ -14,9 +14,10 @@ constexpr double kTick = 1e-10;
 constexpr double kRatioTick = 1e-6;
 
 constexpr double kMargin = 4;
-// The pace so far may be that of a burst, after which this much data crawls at this rate.
+// The pace so far may be that of a burst, after which this much data crawls at this rate. With a
+// supervisor's own slack, a link of a third of it is still measured.
 constexpr double kBurstBytes = 256 << 10;
-constexpr double kCrawlBytesPerSecond = 100e3;
+constexpr double kCrawlBytesPerSecond = 200e3;
 constexpr double kSlowMemoryBytesPerSecond = 100e6;  // first touches, on a busy host
 constexpr double kEvictionSeconds = 0.1;
 // Evictions are outside the time budget, and take far longer than most operations.
@@ -63,9 +64,9 @@ Meter::Times Meter::time(const Operation& operation, const Batch& batch) {
   // The time of a small operation is mostly latency, which does not grow with the size.
   const double expected = pace_seconds_ * std::min(growth, std::max(1.0, bytes / 4096));
   const bool is_new = operation.bytes != pace_bytes_ || operation.collective != pace_collective_;
-  announce((is_new ? backend_.connection_seconds(operation) : 0) + kMargin * operations * expected +
-           bytes / kSlowMemoryBytesPerSecond +
-           std::min(operations * bytes, kBurstBytes) / kCrawlBytesPerSecond +
+  const double crawling = std::min(operations * bytes, kBurstBytes) / kCrawlBytesPerSecond;
+  announce((is_new ? backend_.connection_seconds(operation) : 0) +
+           std::max(kMargin * operations * expected, crawling) + bytes / kSlowMemoryBytesPerSecond +
            (batch.cold ? batch.samples * kEvictionSeconds : 0));
 
   const std::vector<std::vector<double>> local = backend_.time(operation, batch);

@@ -7,17 +7,18 @@
 
 namespace grpc {
 class Channel;
+class ChannelCredentials;
 class ServerBuilder;
 class ServerCredentials;
 }  // namespace grpc
 
 namespace weft {
 
-// Throws unless `security` is enough to open a channel with.
-void require_usable(const Security& security);
+// Reads the file as it is now. Throws unless `security` is enough to open a channel with.
+std::shared_ptr<grpc::ChannelCredentials> client_credentials(const Security& security);
 
-// Reads the credentials afresh, so that a new file takes effect with the next connection.
-std::shared_ptr<grpc::Channel> dial(const Address& controller, const Security& security);
+std::shared_ptr<grpc::Channel> dial(const Address& controller,
+                                    const std::shared_ptr<grpc::ChannelCredentials>& credentials);
 
 // Sets the controller's limits, and returns what its connections need. It follows changes to the
 // file; with none, connections are plain text.

@@ -32,7 +32,7 @@ class Agent final : private OrderRun::Owner {
         node_(node::Node::watch(options.node, [this] { loop_.post([this] { look(); }); })),
         gauges_(options.node.name),
         metrics_(loop, Address::parse(options.metrics, kAgentMetricsPort),
-                 [this](Scrape& scrape) { collect(scrape); }) {
+                 [this](Scrape& scrape) { loop_.call([&] { collect(scrape); }); }) {
     // Whatever is there was left by an agent that was killed.
     std::filesystem::remove_all(work_dir_);
     std::filesystem::create_directory(work_dir_);
@@ -181,7 +181,7 @@ void validate(const Options& options) {
   if (!options.switch_name.empty()) validate_name("switch", options.switch_name);
   Address::parse(options.controller, kControllerPort);
   Address::parse(options.metrics, kAgentMetricsPort);
-  require_usable(options.security);
+  client_credentials(options.security);
 }
 
 void run(const Options& options) {

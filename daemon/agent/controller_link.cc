@@ -54,7 +54,8 @@ class ControllerLink::Dialler {
 
   // Returns why the call ended.
   std::string converse(const std::stop_token& stop, bool& welcomed) try {
-    const auto stub = v1::Agents::NewStub(dial(controller_, security_));
+    // Read afresh, so that a new file takes effect with the next connection.
+    const auto stub = v1::Agents::NewStub(dial(controller_, client_credentials(security_)));
     grpc::ClientContext context;
     const std::stop_callback cancel(stop, [&context] { context.TryCancel(); });
     const std::unique_ptr<Stream> stream = stub->Connect(&context);

@@ -67,7 +67,7 @@ class AgentStream final : public grpc::ServerBidiReactor<v1::AgentMessage, v1::C
 
   void handle(const std::shared_ptr<AgentStream>& self) {
     try {
-      session_.receive(self, incoming_);
+      session_.receive(self, std::exchange(incoming_, {}));
     } catch (const std::invalid_argument& error) {
       spdlog::warn("refused an agent: {}", error.what());
       return close(error.what());

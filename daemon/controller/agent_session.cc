@@ -50,7 +50,7 @@ void disconnect(Node& node, const std::string& reason) {
 }  // namespace
 
 void AgentSession::receive(const std::shared_ptr<Connection>& connection,
-                           const v1::AgentMessage& message) {
+                           v1::AgentMessage message) {
   if (name_.empty()) {
     validate_hello(message);
     admit(connection, message.hello());
@@ -58,7 +58,7 @@ void AgentSession::receive(const std::shared_ptr<Connection>& connection,
   Node* node = node_of(connection.get());
   if (node == nullptr) return;
   update(*node, message);
-  if (node->batch != nullptr) node->batch->receive(*node, message);
+  if (node->batch != nullptr) node->batch->receive(*node, std::move(message));
 }
 
 void AgentSession::admit(const std::shared_ptr<Connection>& connection, const v1::Hello& hello) {
@@ -90,6 +90,7 @@ void AgentSession::admit(const std::shared_ptr<Connection>& connection, const v1
   welcome.set_welcome(true);
   connection->send(std::move(welcome));
   core_.rounds.make_due(node);
+  core_.board.post(node);
   spdlog::info("{} has connected", name_);
 }
 
@@ -106,6 +107,7 @@ void AgentSession::update(Node& node, const v1::AgentMessage& message) {
   if (message.has_occupancy()) {
     if (!node.idle()) node.free_since = steady_now();
     node.occupancy = message.occupancy();
+    core_.board.post(node);
   }
   core_.rounds.reconsider_soon();
 }
@@ -115,6 +117,7 @@ void AgentSession::end(const Connection* connection) {
   if (node == nullptr) return;
   spdlog::warn("{} has disconnected", name_);
   disconnect(*node, "its agent disconnected");
+  core_.board.post(*node);
 }
 
 Node* AgentSession::node_of(const Connection* connection) {

@@ -13,7 +13,7 @@ class AgentSession {
       : core_(core), identity_(std::move(identity)), host_(std::move(host)) {}
 
   // Throws std::invalid_argument, with a reason for the agent, to end the stream.
-  void receive(const std::shared_ptr<Connection>& connection, const v1::AgentMessage& message);
+  void receive(const std::shared_ptr<Connection>& connection, v1::AgentMessage message);
   void end(const Connection* connection);
 
  private:

@@ -71,9 +71,10 @@ bool is_evidence(const GroupResult& result) {
   return reading.kind != Kind::kNoEvidence && !reading.starved;
 }
 
-Assessor::Assessor(Fleet& fleet, Store& store)
+Assessor::Assessor(Fleet& fleet, Store& store, Board& board)
     : fleet_(fleet),
       store_(store),
+      board_(board),
       diagnoser_(store.load<v1::DiagnosisState>(kDiagnosisKey)),
       causes_(store.load<v1::HealthyNodes>(kProfilesKey)),
       ledger_(store) {
@@ -102,8 +103,10 @@ void Assessor::refresh() {
     nodes_changed_ = true;
   }
   fleet_.save();
-  if (std::exchange(nodes_changed_, false)) update_findings();
+  const bool changed = std::exchange(nodes_changed_, false);
+  if (changed) update_findings();
   if (ledger_.has_changes()) save();
+  if (changed) post();
 }
 
 std::vector<Group> Assessor::plan(const diagnosis::Occasion& occasion) {
@@ -156,6 +159,7 @@ void Assessor::observe(const std::vector<Group>& groups, const std::vector<Group
   note_healthy(measured, now);
   unsaved_readings_.merge(measured);
   save();
+  post();
 }
 
 void Assessor::note_facts(const std::vector<Group>& groups,
@@ -192,6 +196,7 @@ void Assessor::accept_baseline() {
   store_.transact([this] { store_.save(kDiagnosisKey, diagnoser_.save()); });
   diagnoser_.accept_baseline();
   update_findings();
+  post();
   if (!save()) throw std::runtime_error(store_.problem());
 }
 
@@ -206,6 +211,14 @@ void Assessor::update_findings() {
     }
   }
   ledger_.update(std::move(present), unix_now());
+}
+
+void Assessor::post() {
+  std::vector<v1::FindingRecord> findings;
+  for (const auto& [place, record] : ledger_.open()) findings.push_back(record);
+  board_.post(fleet_, std::move(findings), [this](const Node& node) {
+    return Standing(node, diagnoser_.health(node.name), causes_.signs(node.name), started_at_);
+  });
 }
 
 bool Assessor::save() {

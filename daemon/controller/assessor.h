@@ -5,16 +5,18 @@
 
 #include "daemon/causes/causes.h"
 #include "daemon/controller/batch.h"
+#include "daemon/controller/board.h"
 #include "daemon/controller/fleet.h"
 #include "daemon/controller/ledger.h"
 #include "daemon/diagnosis/diagnoser.h"
 
 namespace weft::controller {
 
-// What is believed about the fabric: feeds the diagnosis, and keeps its findings on disk.
+// What is believed about the fabric: feeds the diagnosis, keeps its findings on disk, and posts
+// them.
 class Assessor {
  public:
-  Assessor(Fleet& fleet, Store& store);
+  Assessor(Fleet& fleet, Store& store, Board& board);
 
   void note_node(const Node& node);
   void note_topology() { topology_changed_ = true; }
@@ -30,22 +32,20 @@ class Assessor {
   void accept_baseline();
 
   const diagnosis::Diagnoser& diagnoser() const { return diagnoser_; }
-  // Trouble that no probe has confirmed.
-  std::vector<v1::Cause> signs(const Node& node) const { return causes_.signs(node.name); }
-  double started_at() const { return started_at_; }
-  const Ledger& ledger() const { return ledger_; }
 
  private:
   void note_facts(const std::vector<Group>& groups, const std::vector<GroupResult>& results);
   void note_healthy(const std::set<std::string>& measured, double now);
   void update_findings();
+  void post();
   bool save();
 
   const double started_at_ = unix_now();
   Fleet& fleet_;
   Store& store_;
+  Board& board_;
   diagnosis::Diagnoser diagnoser_;
-  mutable causes::Causes causes_;  // it compares peers when first asked
+  causes::Causes causes_;
   Ledger ledger_;
   bool nodes_changed_ = false;
   bool topology_changed_ = false;

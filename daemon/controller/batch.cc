@@ -1,6 +1,7 @@
 #include "daemon/controller/batch.h"
 
 #include <absl/strings/str_join.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <random>
@@ -27,6 +28,15 @@ constexpr size_t kMaxDetailBytes = 1000;
 std::uint64_t reserve_probe_ids(size_t count) {
   static std::uint64_t next = std::uint64_t{std::random_device{}()} << 24;
   return std::exchange(next, next + count);
+}
+
+// Every member is sent this list, so one that does not fold would make the total quadratic.
+// Workers only need names that tell this probe's processes from any others.
+std::string names_for_workers(const Group& group, std::uint64_t probe) {
+  constexpr size_t kLongestList = 1024;
+  std::string names = group.hostlist();
+  if (names.size() <= kLongestList) return names;
+  return fmt::format("probe{}-process[0-{}]", probe, group.members.size() - 1);
 }
 
 // Ranks also hang on a peer whose start was held up on the management network.
@@ -57,7 +67,6 @@ std::string Group::hostlist() const {
   std::vector<std::string> names;
   names.reserve(members.size());
   for (const Member& member : members) names.push_back(member.node->name);
-  // Every member is sent the list, so a large one must be folded to keep the total linear.
   if (names.size() > 3) {
     std::string folded = fold_hostlist(names);
     if (expand_hostlist(folded) == names) return folded;
@@ -97,7 +106,7 @@ void Batch::send_orders() {
     progress_[index].contributed.resize(group.members.size());
     v1::Task task;
     task.set_probe(first_probe_ + index);
-    task.set_nodes(group.hostlist());
+    task.set_nodes(names_for_workers(group, task.probe()));
     task.set_process_count(group.members.size());
     if (group.rail) task.set_rail(*group.rail);
     task.set_site_tuned(group.site_tuned);
@@ -126,10 +135,10 @@ void Batch::send_orders() {
   flush();
 }
 
-void Batch::receive(Node& node, const v1::AgentMessage& message) {
+void Batch::receive(Node& node, v1::AgentMessage message) {
   Participant& participant = participants_.at(&node);
-  const auto each = [&](const auto& items, const auto& handle) {
-    for (const auto& item : items) {
+  const auto each = [&](auto& items, const auto& handle) {
+    for (auto& item : items) {
       const auto seat = participant.seats.find(item.probe());
       if (seat != participant.seats.end()) handle(seat->second, item);
     }
@@ -138,7 +147,8 @@ void Batch::receive(Node& node, const v1::AgentMessage& message) {
   each(message.rows(), [&](Seat seat, const v1::Row& row) {
     if (seat.rank == 0 && setting_.on_row) setting_.on_row(groups_[seat.group], row.measurement());
   });
-  each(message.reports(), [&](Seat seat, const v1::Report& report) { record(seat, report); });
+  each(*message.mutable_reports(),
+       [&](Seat seat, v1::Report& report) { record(seat, std::move(report)); });
   flush();
 }
 

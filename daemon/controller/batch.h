@@ -51,7 +51,7 @@ class Batch {
   ~Batch();
 
   // Anything about a probe that the node was not given is ignored.
-  void receive(Node& node, const v1::AgentMessage& message);
+  void receive(Node& node, v1::AgentMessage message);
   void lose(Node& node, const std::string& reason);
   void cancel();
   void cancel(Node& node);

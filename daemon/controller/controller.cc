@@ -36,7 +36,10 @@ void validate(const Options& options) {
   Address::parse(options.listen, kControllerPort);
   Address::parse(options.metrics, kControllerMetricsPort);
   if (!options.topology.empty()) read_topology(options.topology);
-  if (options.security.insecure) return require_usable(options.security);
+  if (options.security.insecure) {
+    client_credentials(options.security);
+    return;
+  }
   const access::Keyring keyring(options.data_dir, options.security.credentials);
   if (!keyring.is_new()) read_credentials(keyring.controller_file());
 }

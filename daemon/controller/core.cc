@@ -1,7 +1,5 @@
 #include "daemon/controller/core.h"
 
-#include "daemon/controller/status.h"
-
 namespace weft::controller {
 namespace {
 
@@ -19,7 +17,8 @@ Core::Core(EventLoop& event_loop, const Options& options)
       store(options.data_dir),
       gatekeeper(keyring_for(options)),
       fleet(store, options.topology),
-      assessor(fleet, store),
+      board(options.interval),
+      assessor(fleet, store, board),
       rounds(loop, fleet, assessor, options.interval, [this] { sweeps.start_those_ready(); }),
       archive(loop, store),
       sweeps(loop, fleet, archive, [this] { rounds.reconsider_soon(); }) {
@@ -37,11 +36,12 @@ void Core::review_access() {
   }
 }
 
-v1::StatusReply Core::status(const std::vector<Node*>& nodes, bool with_evidence) const {
-  v1::StatusReply reply = status_of(nodes, fleet, assessor, rounds.interval(), with_evidence);
-  if (!store.problem().empty()) reply.add_trouble(store.problem());
-  if (const auto problem = gatekeeper.problem(); !problem.empty()) reply.add_trouble(problem);
-  return reply;
+void Core::status(const std::vector<std::string>* names, bool with_evidence,
+                  v1::StatusReply& reply) const {
+  board.read(names, with_evidence, reply);
+  for (const std::string& problem : {store.problem(), gatekeeper.problem()}) {
+    if (!problem.empty()) reply.add_trouble(problem);
+  }
 }
 
 }  // namespace weft::controller

@@ -8,17 +8,20 @@
 
 namespace weft::controller {
 
-// The controller's parts, wired together. Only the loop may touch them.
+// The controller's parts, wired together. Only the loop may touch them, but for the gatekeeper.
 class Core {
  public:
   Core(EventLoop& event_loop, const Options& options);
 
-  v1::StatusReply status(const std::vector<Node*>& nodes, bool with_evidence) const;
+  // Of every node, or of those named. Any thread may ask.
+  void status(const std::vector<std::string>* names, bool with_evidence,
+              v1::StatusReply& reply) const;
 
   EventLoop& loop;
   Store store;
   access::Gatekeeper gatekeeper;
   Fleet fleet;
+  Board board;
   Assessor assessor;
   Rounds rounds;
   Archive archive;

@@ -158,11 +158,13 @@ void Fleet::reload_topology() {
   if (!topology_file_.empty()) file_topology_ = read_topology(topology_file_);
 }
 
-std::string fold_names(const std::vector<Node*>& nodes) {
+std::vector<std::string> names_of(const std::vector<Node*>& nodes) {
   std::vector<std::string> names;
   names.reserve(nodes.size());
   for (const Node* node : nodes) names.push_back(node->name);
-  return fold_hostlist(std::move(names));
+  return names;
 }
+
+std::string fold_names(const std::vector<Node*>& nodes) { return fold_hostlist(names_of(nodes)); }
 
 }  // namespace weft::controller

@@ -88,6 +88,7 @@ class Fleet {
   v1::StoredNode newcomer_;  // what a node starts as: paused while the whole fleet is
 };
 
+std::vector<std::string> names_of(const std::vector<Node*>& nodes);
 std::string fold_names(const std::vector<Node*>& nodes);
 
 }  // namespace weft::controller

@@ -9,7 +9,6 @@
 
 #include "common/enum_name.h"
 #include "common/text.h"
-#include "daemon/controller/status.h"
 
 namespace weft::controller {
 namespace {
@@ -156,17 +155,7 @@ void collect_expiry(Scrape& scrape, const Core& core) {
   if (first) scrape.add({{"role", "agent"}}, *first);
 }
 
-}  // namespace
-
-void collect_fleet(Scrape& scrape, Core& core) {
-  const v1::StatusReply status = core.status(core.fleet.select(""), false);
-  const Rounds& rounds = core.rounds;
-  collect_expiry(scrape, core);
-  collect_nodes(scrape, status);
-  collect_inventories(scrape, core.fleet);
-  collect_findings(scrape, status, core.fleet);
-  collect_coverage(scrape, status, rounds.interval());
-
+void collect_rounds(Scrape& scrape, const v1::StatusReply& status, const Rounds& rounds) {
   const auto single = [&](const char* name, const char* help, double value) {
     scrape.family(name, help);
     scrape.add({}, value);
@@ -184,6 +173,21 @@ void collect_fleet(Scrape& scrape, Core& core) {
     scrape.add({{"outcome", enum_name(static_cast<v1::Outcome>(outcome))}},
                totals.probes.at(outcome));
   }
+}
+
+}  // namespace
+
+void collect_fleet(Scrape& scrape, Core& core) {
+  v1::StatusReply status;
+  core.status(nullptr, false, status);
+  collect_nodes(scrape, status);
+  core.loop.call([&] {
+    collect_expiry(scrape, core);
+    collect_inventories(scrape, core.fleet);
+    collect_findings(scrape, status, core.fleet);
+    collect_coverage(scrape, status, core.rounds.interval());
+    collect_rounds(scrape, status, core.rounds);
+  });
 }
 
 std::string list_agents(const Fleet& fleet, const std::string& own_host) {

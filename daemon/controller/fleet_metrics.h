@@ -5,7 +5,7 @@
 
 namespace weft::controller {
 
-// The controller's series, from the status of the whole fleet.
+// The controller's series, from the status of the whole fleet. Call it off the loop.
 void collect_fleet(Scrape& scrape, Core& core);
 
 // Every agent that has connected, in the format of Prometheus' HTTP service discovery. One that

@@ -33,8 +33,11 @@ class OperatorService final : public v1::Operator::Service {
 
   grpc::Status Status(ServerContext* context, const v1::StatusRequest* request,
                       v1::StatusReply* reply) override {
-    return view(*context, [&] {
-      *reply = core_.status(core_.fleet.select(request->nodes()), request->evidence());
+    return view_aside(*context, [&] {
+      if (request->nodes().empty()) return core_.status(nullptr, request->evidence(), *reply);
+      std::vector<std::string> names;
+      core_.loop.call([&] { names = names_of(core_.fleet.select(request->nodes())); });
+      core_.status(&names, request->evidence(), *reply);
     });
   }
 
@@ -48,10 +51,10 @@ class OperatorService final : public v1::Operator::Service {
       feed->push(std::move(event));
     };
     check->on_settled = [this, feed, &names = check->nodes] {
-      std::vector<Node*> nodes = core_.fleet.select("");
-      std::erase_if(nodes, [&](const Node* node) { return !names.contains(node->name); });
+      std::vector<std::string> sorted(names.begin(), names.end());
+      std::ranges::sort(sorted, natural_less);
       v1::CheckEvent event;
-      *event.mutable_verdict() = core_.status(nodes, false);
+      core_.status(&sorted, false, *event.mutable_verdict());
       feed->push(std::move(event));
     };
     grpc::Status status = operate(*context, "check", *request, [&] {
@@ -109,8 +112,7 @@ class OperatorService final : public v1::Operator::Service {
 
   grpc::Status History(ServerContext* context, const v1::HistoryRequest* request,
                        v1::HistoryReply* reply) override {
-    grpc::Status status = view(*context, [] {});
-    return status.ok() ? as_status([&] { *reply = search_history(core_, *request); }) : status;
+    return view_aside(*context, [&] { *reply = search_history(core_, *request); });
   }
 
   grpc::Status Baseline(ServerContext* context, const v1::BaselineRequest* request,
@@ -132,6 +134,7 @@ class OperatorService final : public v1::Operator::Service {
       core_.fleet.pause(request->nodes(), request->paused());
       const std::vector<Node*> nodes = core_.fleet.select(request->nodes());
       for (Node* node : nodes) {
+        core_.board.post(*node);
         if (request->paused()) {
           core_.rounds.withdraw(*node);
         } else {
@@ -187,12 +190,16 @@ class OperatorService final : public v1::Operator::Service {
     });
   }
 
-  // Every call reaches the core through one of these two.
-  grpc::Status view(const ServerContext& context, const std::function<void()>& work) {
+  // Every call reaches the core through one of these three. This one stays on the call's thread.
+  grpc::Status view_aside(const ServerContext& context, const std::function<void()>& work) {
     return as_status([&] {
       core_.gatekeeper.admit(peer_certificate(context), Role::kViewer);
-      core_.loop.call(work);
+      work();
     });
+  }
+
+  grpc::Status view(const ServerContext& context, const std::function<void()>& work) {
+    return view_aside(context, [&] { core_.loop.call(work); });
   }
 
   grpc::Status operate(const ServerContext& context, const char* action,

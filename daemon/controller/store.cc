@@ -37,10 +37,17 @@ void Store::transact(const std::function<void()>& writes) {
     transaction.commit();
   } catch (const SQLite::Exception& error) {
     const std::string problem = fmt::format("the store cannot be written: {}", error.what());
+    const std::lock_guard lock(problem_mutex_);
     if (std::exchange(problem_, problem) != problem) spdlog::error("{}", problem);
     throw std::runtime_error(problem);
   }
+  const std::lock_guard lock(problem_mutex_);
   problem_.clear();
+}
+
+std::string Store::problem() const {
+  const std::lock_guard lock(problem_mutex_);
+  return problem_;
 }
 
 bool Store::try_transact(const std::function<void()>& writes) {

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <string>
 
 #include "common/unique_fd.h"
@@ -25,8 +26,8 @@ class Store {
   void transact(const std::function<void()>& writes);
   // For work that must go on without the disk. A failure becomes problem().
   bool try_transact(const std::function<void()>& writes);
-  // Empty while the latest write succeeded.
-  const std::string& problem() const { return problem_; }
+  // Empty while the latest write succeeded. Any thread may ask.
+  std::string problem() const;
 
   // For the archive, which has its own tables.
   SQLite::Database& database() { return *database_; }
@@ -55,6 +56,7 @@ class Store {
 
   UniqueFd lock_;
   std::unique_ptr<SQLite::Database> database_;
+  mutable std::mutex problem_mutex_;
   std::string problem_;
 };
 

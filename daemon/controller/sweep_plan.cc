@@ -87,7 +87,11 @@ v1::SweepPlan plan_of(const Schedule& schedule, const v1::SweepSpec& spec, bool 
     const std::vector<PlannedGroup> stage = schedule.stage(index);
     if (stage.empty()) continue;
     const PlannedGroup& largest = *std::ranges::max_element(stage, {}, &PlannedGroup::ranks);
-    require_within(largest.ranks(), kMaxRanks, "ranks in one group");
+    for (const PlannedGroup& planned : stage) {
+      const bool mpi = planned.group.members.front().gpus.empty();
+      require_within(planned.ranks(), mpi ? kMaxMpiRanks : kMaxRanks,
+                     mpi ? "MPI ranks in one group" : "ranks in one group");
+    }
     groups += stage.size();
     rows += stage.size() * bench::measurement_count(spec, largest.ranks());
     const auto& slowest = *std::ranges::min_element(

@@ -5,6 +5,8 @@
 namespace weft::controller {
 
 inline constexpr int kMaxRanks = 131'072;  // in one group
+// MPI's start-up sends every rank the address of every other.
+inline constexpr int kMaxMpiRanks = 2048;
 inline constexpr std::uint64_t kMaxGroups = 1'000'000;
 inline constexpr std::uint64_t kMaxRows = 10'000'000;
 

@@ -100,7 +100,7 @@ std::vector<Probe> Diagnoser::plan(const Occasion& occasion) {
   probes.reserve(engine.planned.probes.size());
   for (const PlannedProbe& probe : engine.planned.probes)
     probes.push_back({probe.group.inside() ? v1::SCOPE_NODE : v1::SCOPE_NETWORK,
-                      ranks_of(probe.group, engine.fleet), probe.loads_uplinks});
+                      ranks_of(probe.group, engine.fleet)});
   return probes;
 }
 

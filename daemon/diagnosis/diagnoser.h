@@ -39,7 +39,6 @@ struct Rank {
 struct Probe {
   v1::Scope scope = v1::SCOPE_UNSPECIFIED;
   std::vector<Rank> ranks;
-  bool loads_uplinks = false;  // it must run at the same moment as the others that do
 };
 
 // Nodes that are in neither `idle` nor `busy` are away: offline, paused or in a sweep.

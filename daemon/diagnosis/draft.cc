@@ -178,13 +178,6 @@ bool Draft::join(int node, int rail) {
   return true;
 }
 
-Round Draft::finish() && {
-  for (PlannedProbe& probe : round_.probes) {
-    probe.loads_uplinks = std::ranges::any_of(crossed_by(probe.group, fleet_), [&](int where) {
-      return flows(where, probe.group.rail) > fleet_.switch_at(where).light_load();
-    });
-  }
-  return std::move(round_);
-}
+Round Draft::finish() && { return std::move(round_); }
 
 }  // namespace weft::diagnosis

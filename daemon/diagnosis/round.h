@@ -9,7 +9,6 @@ namespace weft::diagnosis {
 struct PlannedProbe {
   Group group;
   bool routine = false;  // not aimed at a suspect, and so fit to learn from
-  bool loads_uplinks = false;
 };
 
 // Where jobs were running when a round was planned.

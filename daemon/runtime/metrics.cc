@@ -70,11 +70,11 @@ MetricsServer::MetricsServer(EventLoop& loop, const Address& address,
 
   using httplib::Request;
   using httplib::Response;
-  server_->Get("/metrics", [&loop, collect = std::move(collect), started_at = unix_now()](
+  server_->Get("/metrics", [collect = std::move(collect), started_at = unix_now()](
                                const Request& /*unused*/, Response& reply) {
     Scrape scrape;
     collect_process(scrape, started_at);
-    loop.call([&] { collect(scrape); });
+    collect(scrape);
     reply.set_content(scrape.text(), "text/plain; version=0.0.4; charset=utf-8");
   });
   // Says only that the loop turns: a restart would mend neither the fabric nor a lost peer.

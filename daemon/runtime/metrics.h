@@ -41,7 +41,7 @@ class MetricsServer {
   // Gives Prometheus' list of targets, to a client that knows this machine as `own_host`.
   using ListAgents = std::function<std::string(const std::string& own_host)>;
 
-  // Both functions run on the loop.
+  // `collect` runs on one of those threads, and `list_agents` on the loop.
   MetricsServer(EventLoop& loop, const Address& address, std::function<void(Scrape&)> collect,
                 ListAgents list_agents = {});
   // Stops the loop too, which frees any scrape that waits for it.

@@ -43,6 +43,7 @@ bool run_task(const v1::WorkerOrder& order, const v1::Task& task, AgentLink& age
                       [&](const v1::Measurement& measurement) {
                         v1::WorkerMessage message;
                         *message.mutable_measurement() = measurement;
+                        message.mutable_measurement()->clear_nodes();  // the task has them
                         agent.send(message);
                       },
                   .alive = [&](double seconds) { heartbeat.expect_progress_within(seconds); }});

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gzip
 import json
 import os
 import re
@@ -35,9 +36,12 @@ def wait_for(what: str, look: Callable[[], T | None], seconds: float = 60) -> T:
 
 
 def http_get(url: str) -> str:
+    """Asks for gzip, as Prometheus does."""
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    direct.addheaders = [("Accept-Encoding", "gzip")]
     with direct.open(url, timeout=10) as reply:
-        return str(reply.read().decode())
+        body: bytes = reply.read()
+        return (gzip.decompress(body) if reply.headers["Content-Encoding"] else body).decode()
 
 
 def query(promql: str) -> list[tuple[dict[str, str], float]]:
