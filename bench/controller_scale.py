@@ -88,9 +88,7 @@ class Fleet(Cluster):
     def connect(self) -> None:
         self.start_controller("--interval", "1h")
         self.run("pause")
-        agents = [str(PROGRAMS.parent / "bench" / "model_agents"), f"127.0.0.1:{self.port}"]
-        self.start("agents",
-                   [*agents, self.credentials("agent"), str(self.nodes), str(self.slow_nics)])
+        self.start_model_agents(self.nodes, self.slow_nics)
         self.await_agents()
         self.note("CPU to connect all, s", cpu_seconds(self.pid))
         self.run("resume")

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <set>
 
 #include "common/topology/hostlist.h"
@@ -35,15 +36,19 @@ Span cell_text(HeatMap::Cell cell) {
   return {fmt::format("{:.0f}", 100 * *cell), *cell < kSlowRatio ? Tone::kBad : Tone::kWarning};
 }
 
-HeatMap rail_map(std::string title, const RailCells& nodes, const std::string& no_rail) {
+HeatMap rail_map(std::string title, const std::vector<RailCells>& nodes,
+                 const std::string& no_rail) {
   std::set<int> rails;
   for (const auto& [name, cells] : nodes) {
     for (const auto& [rail, cell] : cells) rails.insert(rail);
   }
   std::map<std::vector<int>, Likeness> alike;
+  std::vector<HeatMap::Cell> row;
+  std::vector<int> bands;
   for (const auto& [name, cells] : nodes) {
-    std::vector<HeatMap::Cell> row;
-    std::vector<int> bands;
+    if (cells.empty()) continue;
+    row.clear();
+    bands.clear();
     for (const int rail : rails) {
       const auto cell = cells.find(rail);
       bands.push_back(band_of(row.emplace_back(cell == cells.end() ? std::nullopt : cell->second)));
@@ -59,15 +64,15 @@ HeatMap rail_map(std::string title, const RailCells& nodes, const std::string& n
   }
   std::vector<Likeness> rows;
   rows.reserve(alike.size());
-  for (auto& [bands, likeness] : alike) rows.push_back(std::move(likeness));
+  for (auto& [key, likeness] : alike) rows.push_back(std::move(likeness));
   std::ranges::sort(rows, {}, &Likeness::worst);
 
   HeatMap map{.title = std::move(title)};
   for (const int rail : rails)
     map.columns.push_back(rail < 0 ? no_rail : fmt::format("rail {}", rail));
-  for (Likeness& row : rows) {
-    map.rows.push_back(brief_hostlist(std::move(row.nodes), kLabelWidth));
-    map.cells.push_back(std::move(row.cells));
+  for (Likeness& likeness : rows) {
+    map.rows.push_back(brief_hostlist(std::move(likeness.nodes), kLabelWidth));
+    map.cells.push_back(std::move(likeness.cells));
   }
   return map;
 }

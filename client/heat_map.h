@@ -1,6 +1,7 @@
 #pragma once
 
-#include <map>
+#include <absl/container/btree_map.h>
+
 #include <optional>
 #include <string>
 #include <vector>
@@ -28,10 +29,14 @@ void take_worst(HeatMap::Cell& cell, double ratio);
 // "." for what is as it should be, "X" for a failure, or else a percentage.
 Span cell_text(HeatMap::Cell cell);
 
-// By node, and then by rail; -1 is no rail, and is headed `no_rail`.
-using RailCells = std::map<std::string, std::map<int, HeatMap::Cell>>;
+// One node's cells by rail; -1 is no rail, and is headed `no_rail`.
+struct RailCells {
+  std::string node;
+  absl::btree_map<int, HeatMap::Cell> by_rail;
+};
 // Nodes that look alike share a row, and the worst come first.
-HeatMap rail_map(std::string title, const RailCells& nodes, const std::string& no_rail);
+HeatMap rail_map(std::string title, const std::vector<RailCells>& nodes,
+                 const std::string& no_rail);
 
 void print_heat_map(Screen& screen, const HeatMap& map);
 

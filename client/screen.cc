@@ -96,8 +96,7 @@ std::string format_size(std::uint64_t bytes) {
 }
 
 std::string brief_hostlist(std::vector<std::string> names, size_t most) {
-  std::ranges::sort(names);
-  names.erase(std::unique(names.begin(), names.end()), names.end());
+  sort_names(names);
   const size_t count = names.size();
   std::string list = fold_hostlist(std::move(names));
   const size_t cut = list.rfind(',', most);

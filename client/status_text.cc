@@ -100,14 +100,15 @@ void print_nodes(Screen& screen, const v1::StatusReply& status) {
 }
 
 void print_ratios(Screen& screen, const v1::StatusReply& status, bool even_if_plain) {
-  RailCells cells;
+  std::vector<RailCells> cells;
   bool stands_out = false;
   for (const v1::NodeStatus& node : status.nodes()) {
+    auto& by_rail = cells.emplace_back(RailCells{node.name()}).by_rail;
     for (const v1::LastReading& reading : node.readings()) {
       if (!reading.has_ratio() && reading.bus_bandwidth() > 0) continue;
       const double ratio =
           reading.has_ratio() && reading.ratio() > 0 ? reading.ratio() : HeatMap::kFailed;
-      cells[node.name()][reading.has_rail() ? static_cast<int>(reading.rail()) : -1] = ratio;
+      by_rail[reading.has_rail() ? static_cast<int>(reading.rail()) : -1] = ratio;
       stands_out |= cell_text(ratio).tone != Tone::kGood;
     }
   }

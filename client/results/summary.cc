@@ -132,12 +132,14 @@ Summary summarize_file(const Digest& digest, const std::string& name) {
 HeatMap heat_map_of(const Digest& digest, const Summary& summary, size_t most_rows) {
   if (std::ranges::count_if(summary.ratios, &HeatMap::Cell::has_value) < 2) return {};
   if (summary.is_pairs) return pair_map(digest, summary, most_rows);
-  RailCells cells;
+  std::vector<RailCells> cells;  // by the number of the node's name
   for (size_t index = 0; index < summary.ratios.size(); ++index) {
     const Digest::Entry& entry = digest.entries[index];
     if (!summary.ratios[index] || digest.text(entry.peers).empty()) continue;
     for (const std::uint32_t node : entry.nodes) {
-      take_worst(cells[digest.text(node)][entry.rail.value_or(-1)], *summary.ratios[index]);
+      if (node >= cells.size()) cells.resize(node + 1);
+      cells[node].node = digest.text(node);
+      take_worst(cells[node].by_rail[entry.rail.value_or(-1)], *summary.ratios[index]);
     }
   }
   return rail_map("Bus bandwidth of each node's worst group against its peers", cells, "GPUs");

@@ -1,4 +1,4 @@
 weft_library(weft_channel
   SOURCES address.cc certificate.cc channel.cc openssl.cc security.cc
   PUBLIC OpenSSL::Crypto weft_proto_services
-  PRIVATE absl::synchronization weft_common weft_options)
+  PRIVATE OpenSSL::SSL absl::synchronization weft_common weft_options)

@@ -10,6 +10,7 @@
 #include <stdexcept>
 
 #include "common/channel/certificate.h"
+#include "common/channel/openssl.h"
 #include "common/text.h"
 
 namespace weft {
@@ -91,6 +92,7 @@ std::shared_ptr<grpc::ServerCredentials> configure_server(grpc::ServerBuilder& b
   builder.AddChannelArgument(GRPC_ARG_TSI_MAX_FRAME_SIZE, kServerRecordBytes);
   builder.SetMaxReceiveMessageSize(kMaxBytesToController);
   if (credentials_file.empty()) return grpc::InsecureServerCredentials();
+  openssl::release_idle_buffers();
   // Each reader takes the blocks that it wants from the one file.
   grpc::experimental::TlsServerCredentialsOptions options(
       std::make_shared<grpc::experimental::FileWatcherCertificateProvider>(

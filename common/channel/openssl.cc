@@ -1,6 +1,7 @@
 #include "common/channel/openssl.h"
 
 #include <openssl/err.h>
+#include <openssl/ssl.h>
 
 #include <stdexcept>
 
@@ -48,6 +49,14 @@ std::vector<Owned<X509>> read_certificates(const std::string& pem) {
   }
   ERR_clear_error();  // the end of the text counts as one
   return certificates;
+}
+
+void release_idle_buffers() {
+  // OpenSSL calls this for each new connection, so that its user can attach data.
+  const auto on_new = [](void* connection, void*, CRYPTO_EX_DATA*, int, long, void*) {
+    SSL_set_mode(static_cast<SSL*>(connection), SSL_MODE_RELEASE_BUFFERS);
+  };
+  require(SSL_get_ex_new_index(0, nullptr, on_new, nullptr, nullptr) >= 0, "cannot set up TLS");
 }
 
 std::string to_pem(const EVP_PKEY& key) {

@@ -29,6 +29,10 @@ void require(bool succeeded, const std::string& what);
 Owned<EVP_PKEY> read_key(const std::string& pem);
 std::vector<Owned<X509>> read_certificates(const std::string& pem);
 
+// Makes each later TLS connection of this process free its 33 KiB of record buffers while it is
+// silent. gRPC has no option for that.
+void release_idle_buffers();
+
 std::string to_pem(const EVP_PKEY& key);
 std::string to_pem(const X509& certificate);
 

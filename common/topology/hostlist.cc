@@ -124,9 +124,11 @@ NumberedName split_number(std::string_view name) {
 }
 
 std::string_view take_digits(std::string_view& text) {
-  std::string_view digits = text.substr(0, text.find_first_not_of(kDigits));
-  text.remove_prefix(digits.size());
-  digits.remove_prefix(std::min(digits.find_first_not_of('0'), digits.size()));
+  while (text.starts_with('0')) text.remove_prefix(1);
+  std::size_t count = 0;
+  while (count < text.size() && absl::ascii_isdigit(text[count])) ++count;
+  const std::string_view digits = text.substr(0, count);
+  text.remove_prefix(count);
   return digits;
 }
 
@@ -155,10 +157,13 @@ std::vector<std::string> expand_hostlist(std::string_view list, HostlistRoom& ro
   return names;
 }
 
-std::string fold_hostlist(std::vector<std::string> names) {
-  std::ranges::sort(names, natural_less);
+void sort_names(std::vector<std::string>& names) {
+  if (!std::ranges::is_sorted(names, natural_less)) std::ranges::sort(names, natural_less);
   names.erase(std::unique(names.begin(), names.end()), names.end());
+}
 
+std::string fold_hostlist(std::vector<std::string> names) {
+  sort_names(names);
   std::vector<std::string> items;
   for (std::size_t i = 0; i < names.size();) {
     const std::size_t begin = i;

@@ -27,5 +27,7 @@ std::string fold_hostlist(std::vector<std::string> names);
 
 // Orders runs of digits by their value, so that n2 comes before n10.
 bool natural_less(std::string_view a, std::string_view b);
+// Leaves each name once, in that order.
+void sort_names(std::vector<std::string>& names);
 
 }  // namespace weft

@@ -20,7 +20,7 @@ class AgentStream final : public grpc::ServerBidiReactor<v1::AgentMessage, v1::C
     Identity identity;
     std::string refusal;
     try {
-      identity = core.gatekeeper.admit(peer_certificate(context), Role::kAgent);
+      identity = core.admit(peer_certificate(context), Role::kAgent);
     } catch (const std::exception& error) {
       refusal = error.what();
     }

@@ -6,11 +6,13 @@
 #include <grpcpp/resource_quota.h>
 #include <grpcpp/server_builder.h>
 #include <spdlog/spdlog.h>
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
 
 #include "common/channel/channel.h"
 #include "daemon/controller/core.h"
 #include "daemon/controller/fleet_metrics.h"
-#include "daemon/controller/listener.h"
 #include "daemon/controller/services.h"
 
 namespace weft::controller {
@@ -30,6 +32,14 @@ void reload_topology(Core& core) {
   }
 }
 
+// Taking 10,000 connections apart takes gRPC ten seconds, and the kernel a fraction of one.
+[[noreturn]] void leave() {
+#ifdef __SANITIZE_ADDRESS__
+  __lsan_do_leak_check();
+#endif
+  std::_Exit(EXIT_SUCCESS);
+}
+
 }  // namespace
 
 void validate(const Options& options) {
@@ -47,7 +57,6 @@ void validate(const Options& options) {
 void run(const Options& options) {
   validate(options);
   EventLoop loop;
-  Listener listener(loop, Address::parse(options.listen, kControllerPort));
   Core core(loop, options);
   loop.on_hangup([&] { reload_topology(core); });
 
@@ -66,7 +75,7 @@ void run(const Options& options) {
     loop.stop();
     server->Shutdown(std::chrono::system_clock::now());
   };
-  listener.start([&](int fd) {
+  const std::jthread accepting = core.listener.start([&](int fd) {
     grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters connection;
     connection.fd = fd;
     acceptor->HandleNewConnection(&connection);
@@ -77,9 +86,11 @@ void run(const Options& options) {
       [&](Scrape& scrape) { collect_fleet(scrape, core); },
       [&](const std::string& own_host) { return list_agents(core.fleet, own_host); });
   if (options.security.insecure) spdlog::warn("--insecure: anyone who can connect is an operator");
-  spdlog::info("controller listens on port {} and serves metrics on port {}", listener.port(),
+  spdlog::info("controller listens on port {} and serves metrics on port {}", core.listener.port(),
                metrics.port());
   loop.run();
+  core.store.close();
+  leave();
 }
 
 }  // namespace weft::controller

@@ -19,7 +19,7 @@ struct Options {
 // Throws what run() would about the options, and changes nothing.
 void validate(const Options& options);
 
-// Until SIGTERM or SIGINT.
+// Ends the process on SIGTERM or SIGINT.
 void run(const Options& options);
 
 }  // namespace weft::controller

@@ -14,6 +14,7 @@ std::optional<access::Keyring> keyring_for(const Options& options) {
 
 Core::Core(EventLoop& event_loop, const Options& options)
     : loop(event_loop),
+      listener(Address::parse(options.listen, kControllerPort)),
       store(options.data_dir),
       gatekeeper(keyring_for(options)),
       fleet(store, options.topology),
@@ -34,6 +35,11 @@ void Core::review_access() {
       node.connection->close("its credentials must be checked again");
     }
   }
+}
+
+Identity Core::admit(const std::string& certificate, Role needed) {
+  listener.note_call();
+  return gatekeeper.admit(certificate, needed);
 }
 
 void Core::status(const std::vector<std::string>* names, bool with_evidence,

@@ -3,21 +3,25 @@
 #include "daemon/access/gatekeeper.h"
 #include "daemon/controller/assessor.h"
 #include "daemon/controller/controller.h"
+#include "daemon/controller/listener.h"
 #include "daemon/controller/rounds.h"
 #include "daemon/controller/sweeps.h"
 
 namespace weft::controller {
 
-// The controller's parts, wired together. Only the loop may touch them, but for the gatekeeper.
+// The controller's parts, wired together. Only the loop may touch them, unless they say otherwise.
 class Core {
  public:
   Core(EventLoop& event_loop, const Options& options);
 
+  // Who makes a call, on any thread. Throws access::Denied unless they have the role.
+  Identity admit(const std::string& certificate, Role needed);
   // Of every node, or of those named. Any thread may ask.
   void status(const std::vector<std::string>* names, bool with_evidence,
               v1::StatusReply& reply) const;
 
   EventLoop& loop;
+  Listener listener;
   Store store;
   access::Gatekeeper gatekeeper;
   Fleet fleet;

@@ -96,7 +96,8 @@ std::vector<Node*> Fleet::select(const std::string& hostlist) {
                     fold_hostlist(std::move(unknown))));
   }
   // A switch may also list nodes that run no agent.
-  for (const auto& name : std::set<std::string, ByName>(names.begin(), names.end())) {
+  sort_names(names);
+  for (const auto& name : names) {
     if (const auto node = nodes_.find(name); node != nodes_.end()) chosen.push_back(&node->second);
   }
   return chosen;

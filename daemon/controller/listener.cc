@@ -2,6 +2,7 @@
 
 #include <netdb.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 
@@ -10,7 +11,13 @@ namespace {
 
 // For the store, the credentials, the topology and scrapes.
 constexpr rlim_t kSpareDescriptors = 32;
-constexpr Seconds kAcceptPause{0.2};
+constexpr Seconds kAcceptPause{0.02};
+constexpr size_t kMostHandshakes = 256;
+// After this, a connection that has made no call no longer keeps others waiting.
+constexpr Seconds kHandshakeTurn{2};
+// Half of the time that a caller gives a connection.
+constexpr std::uint32_t kLongestWaitMs = 10'000;
+constexpr int kStopCheckMs = 200;
 constexpr int kOn = 1;
 
 rlimit descriptor_limit() {
@@ -39,10 +46,17 @@ UniqueFd listen_on(const Address& address) {
   return fd;
 }
 
+// A turn spent on such a caller is lost, and makes those behind it wait until they give up too.
+bool is_giving_up(const UniqueFd& connection) {
+  tcp_info state{};
+  socklen_t size = sizeof state;
+  return getsockopt(connection.get(), IPPROTO_TCP, TCP_INFO, &state, &size) != 0 ||
+         state.tcpi_state != TCP_ESTABLISHED || state.tcpi_last_data_recv > kLongestWaitMs;
+}
+
 }  // namespace
 
-Listener::Listener(EventLoop& loop, const Address& address)
-    : loop_(loop), socket_(listen_on(address)) {
+Listener::Listener(const Address& address) : socket_(listen_on(address)) {
   // Each agent takes a descriptor, and the usual soft limit is 1,024.
   rlimit limit = descriptor_limit();
   limit.rlim_cur = limit.rlim_max;
@@ -54,34 +68,52 @@ Listener::Listener(EventLoop& loop, const Address& address)
   port_ = ntohs(bound.sin6_port);
 }
 
-void Listener::start(std::function<void(int)> take) {
-  take_ = std::move(take);
-  watch();
-}
-
-void Listener::watch() {
-  watch_ = std::make_unique<EventLoop::Watch>(loop_, socket_.get(), [this] { accept_all(); });
-}
-
-void Listener::accept_all() {
-  const rlim_t limit = descriptor_limit().rlim_cur;
-  int fd = 0;
-  while ((fd = accept4(socket_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)) >= 0) {
-    // The kernel hands out the lowest free number, so this is also how many are in use.
-    const bool refuse = fd + kSpareDescriptors >= limit;
-    if (refuse && !refusing_)
-      spdlog::error("refusing connections: the limit is {} descriptors", limit);
-    refusing_ = refuse;
-    if (refuse) {
-      close(fd);
-      continue;
+std::jthread Listener::start(std::function<void(int)> take) {
+  return std::jthread([this, take = std::move(take)](const std::stop_token& stop) {
+    while (!stop.stop_requested()) {
+      if (UniqueFd connection = next()) take(connection.release());
     }
-    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &kOn, sizeof kOn);
-    take_(fd);
+  });
+}
+
+// Empty if there is none to take for now.
+UniqueFd Listener::next() {
+  pollfd callers{socket_.get(), POLLIN};
+  if (poll(&callers, 1, kStopCheckMs) == 0) {
+    crowded_ = false;
+    return {};
   }
-  if (errno == EAGAIN) return;
-  watch_.reset();
-  pause_.start(kAcceptPause, [this] { watch(); });
+  UniqueFd connection(
+      has_room() ? accept4(socket_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC) : -1);
+  if (!connection) {
+    crowded_ = true;
+    std::this_thread::sleep_for(kAcceptPause);
+    return {};
+  }
+  if (!can_spare(connection) || (crowded_ && is_giving_up(connection))) return {};
+  setsockopt(connection.get(), IPPROTO_TCP, TCP_NODELAY, &kOn, sizeof kOn);
+  handshakes_.push_back(steady_now());
+  return connection;
+}
+
+bool Listener::has_room() {
+  for (size_t calls = calls_.exchange(0); calls > 0 && !handshakes_.empty(); --calls) {
+    handshakes_.pop_front();
+  }
+  while (!handshakes_.empty() && steady_now() - handshakes_.front() > kHandshakeTurn) {
+    handshakes_.pop_front();
+  }
+  return handshakes_.size() < kMostHandshakes;
+}
+
+bool Listener::can_spare(const UniqueFd& connection) {
+  const rlim_t limit = descriptor_limit().rlim_cur;
+  // The kernel hands out the lowest free number, so this is also how many are in use.
+  const bool refuse = connection.get() + kSpareDescriptors >= limit;
+  if (refuse && !refusing_)
+    spdlog::error("refusing connections: the limit is {} descriptors", limit);
+  refusing_ = refuse;
+  return !refuse;
 }
 
 }  // namespace weft::controller

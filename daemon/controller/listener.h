@@ -1,7 +1,9 @@
 #pragma once
 
+#include <atomic>
+#include <deque>
 #include <functional>
-#include <memory>
+#include <thread>
 
 #include "common/channel/address.h"
 #include "common/unique_fd.h"
@@ -9,27 +11,30 @@
 
 namespace weft::controller {
 
-// Accepts connections in gRPC's place. Its own listener stops for good the first time that the
-// process runs out of descriptors; this one keeps some spare, and turns callers away until then.
+// Accepts connections in gRPC's place, for two reasons. gRPC's listener stops for good the first
+// time that the process runs out of descriptors. And it starts every handshake at once, so that
+// when a whole fleet dials together, they share the CPU until all of them have timed out.
 class Listener {
  public:
-  Listener(EventLoop& loop, const Address& address);
+  explicit Listener(const Address& address);
 
   int port() const { return port_; }
-  // `take` owns each descriptor.
-  void start(std::function<void(int fd)> take);
+  // Hands connections to `take` from a thread of its own, for as long as the result lives.
+  [[nodiscard]] std::jthread start(std::function<void(int fd)> take);
+  // A call shows that a handshake has ended. Any thread may say so.
+  void note_call() { ++calls_; }
 
  private:
-  void watch();
-  void accept_all();
+  UniqueFd next();
+  bool has_room();
+  bool can_spare(const UniqueFd& connection);
 
-  EventLoop& loop_;
   UniqueFd socket_;
   int port_ = 0;
-  std::function<void(int)> take_;
   bool refusing_ = false;
-  std::unique_ptr<EventLoop::Watch> watch_;
-  EventLoop::Timer pause_{loop_};
+  bool crowded_ = false;            // callers have had to wait since the queue was last empty
+  std::deque<Instant> handshakes_;  // when each began
+  std::atomic<size_t> calls_ = 0;
 };
 
 }  // namespace weft::controller

@@ -52,7 +52,7 @@ class OperatorService final : public v1::Operator::Service {
     };
     check->on_settled = [this, feed, &names = check->nodes] {
       std::vector<std::string> sorted(names.begin(), names.end());
-      std::ranges::sort(sorted, natural_less);
+      sort_names(sorted);
       v1::CheckEvent event;
       core_.status(&sorted, false, *event.mutable_verdict());
       feed->push(std::move(event));
@@ -193,7 +193,7 @@ class OperatorService final : public v1::Operator::Service {
   // Every call reaches the core through one of these three. This one stays on the call's thread.
   grpc::Status view_aside(const ServerContext& context, const std::function<void()>& work) {
     return as_status([&] {
-      core_.gatekeeper.admit(peer_certificate(context), Role::kViewer);
+      core_.admit(peer_certificate(context), Role::kViewer);
       work();
     });
   }
@@ -206,7 +206,7 @@ class OperatorService final : public v1::Operator::Service {
                        const google::protobuf::Message& request,
                        const std::function<void()>& work) {
     return as_status([&] {
-      const Identity who = core_.gatekeeper.admit(peer_certificate(context), Role::kOperator);
+      const Identity who = core_.admit(peer_certificate(context), Role::kOperator);
       spdlog::info("operator '{}' (key {}, from {}) asks for: {} {:.1000}", printable(who.name),
                    who.fingerprint.empty() ? "none" : who.fingerprint, context.peer(), action,
                    request.ShortDebugString());

@@ -30,6 +30,8 @@ Store::Store(const std::filesystem::path& data_dir)
 
 Store::~Store() = default;
 
+void Store::close() { database_.reset(); }
+
 void Store::transact(const std::function<void()>& writes) {
   try {
     SQLite::Transaction transaction(*database_);

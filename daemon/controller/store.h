@@ -21,6 +21,8 @@ class Store {
   // Refuses a folder that another controller uses, and a file that is damaged or too new.
   explicit Store(const std::filesystem::path& data_dir);
   ~Store();
+  // Leaves everything in the one file. Only problem() may be called afterwards.
+  void close();
 
   // All of `writes` is on disk when this returns, or none of it and this throws.
   void transact(const std::function<void()>& writes);

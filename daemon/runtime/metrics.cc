@@ -34,25 +34,37 @@ void collect_process(Scrape& scrape, double started_at) {
 
 void Scrape::family(const std::string& name, const std::string& help) {
   using prometheus::MetricType;
-  families_.push_back({.name = name,
-                       .help = help,
-                       .type = name.ends_with("_total") ? MetricType::Counter : MetricType::Gauge});
+  write_family();
+  prometheus::MetricFamily& family = family_.front();
+  family.name = name;
+  family.help = help;
+  family.type = name.ends_with("_total") ? MetricType::Counter : MetricType::Gauge;
 }
 
 void Scrape::add(Labels labels, double value) {
-  auto& series = families_.back().metric.emplace_back();
+  auto& series = family_.front().metric.emplace_back();
   series.gauge.value = value;
   series.counter.value = value;
   label(labels);
 }
 
 void Scrape::label(Labels labels) {
+  auto& present = family_.front().metric.back().label;
+  present.reserve(present.size() + labels.size());
   for (const auto& [name, text] : labels) {
-    if (!text.empty()) families_.back().metric.back().label.push_back({name, text});
+    if (!text.empty()) present.push_back({name, text});
   }
 }
 
-std::string Scrape::text() const { return prometheus::TextSerializer().Serialize(families_); }
+void Scrape::write_family() {
+  if (!family_.front().name.empty()) prometheus::TextSerializer().Serialize(text_, family_);
+  family_.front().metric.clear();
+}
+
+std::string Scrape::finish() && {
+  write_family();
+  return std::move(text_).str();
+}
 
 MetricsServer::MetricsServer(EventLoop& loop, const Address& address,
                              std::function<void(Scrape&)> collect, ListAgents list_agents)
@@ -75,7 +87,8 @@ MetricsServer::MetricsServer(EventLoop& loop, const Address& address,
     Scrape scrape;
     collect_process(scrape, started_at);
     collect(scrape);
-    reply.set_content(scrape.text(), "text/plain; version=0.0.4; charset=utf-8");
+    reply.body = std::move(scrape).finish();
+    reply.set_header("Content-Type", "text/plain; version=0.0.4; charset=utf-8");
   });
   // Says only that the loop turns: a restart would mend neither the fabric nor a lost peer.
   server_->Get("/healthz", [&loop](const Request& /*unused*/, Response& reply) {

@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <memory>
+#include <sstream>
 #include <string>
 #include <thread>
 #include <vector>
@@ -29,10 +30,14 @@ class Scrape {
   void add(Labels labels, double value);
   // Adds labels to the latest series.
   void label(Labels labels);
-  std::string text() const;
+  std::string finish() &&;
 
  private:
-  std::vector<prometheus::MetricFamily> families_;
+  // A series takes five times the memory of its text, so only one family is kept in that form.
+  void write_family();
+
+  std::vector<prometheus::MetricFamily> family_{1};  // the serializer takes a list
+  std::ostringstream text_;
 };
 
 // Serves /metrics, /healthz and perhaps /agents, from threads of its own.

@@ -10,7 +10,17 @@ from datetime import datetime
 
 import faults
 import pytest
-from support import ENDLESS, ROOT, await_rounds, findings_raised, rows, scrape, start_sweep, workers
+from support import (
+    ENDLESS,
+    ROOT,
+    await_findings,
+    await_rounds,
+    findings_raised,
+    rows,
+    scrape,
+    start_sweep,
+    workers,
+)
 from weftlab.cluster import wait_for
 from weftlab.fabric import Fabric
 
@@ -130,6 +140,22 @@ def test_sigterm_ends_daemons_and_workers_in_mid_sweep(loopback):
     assert [loopback.stop(name) for name in ("n0", "controller", "n1", "n2")] == [0] * 4
     assert workers() == []
     sweep.communicate(timeout=10)
+
+
+def test_a_fleet_that_dials_all_at_once_comes_back_with_its_findings(loopback):
+    def online():
+        return sum(state != "offline" for state in loopback.states().values())
+
+    loopback.start_controller("--interval", "1h")
+    loopback.weft("pause")
+    loopback.start_model_agents(400, slow_nics=2)
+    wait_for("the fleet", lambda: online() == 400)
+    loopback.weft("resume")
+    named = await_findings(loopback, "nic n0 0", "nic n200 1")
+    loopback.restart_controller()
+    wait_for("the fleet to come back", lambda: online() == 400)
+    assert loopback.weft("check").returncode == 2
+    assert [found["id"] for found in loopback.status()["findings"]] == [f["id"] for f in named]
 
 
 def test_an_agent_of_another_protocol_is_told_so(loopback):

@@ -99,6 +99,13 @@ def test_a_run_reads_the_same_in_every_format(loopback, tmp_path):
     assert "\x1b" not in loopback.weft("show", "1").stdout
 
 
+def test_a_group_whose_names_do_not_fold_keeps_them_in_its_rows(loopback):
+    names = [letter * 220 for letter in "abcde"]
+    start_agents(loopback, *names)
+    [row] = rows(loopback.weft("sweep", ",".join(names), "--json", "-b", "1K", "-e", "1K"))
+    assert row["test_config"]["nodes"] == names and row["metrics"]["wrong"] == 0
+
+
 def test_a_dead_node_costs_only_its_own_groups(loopback):
     start_agents(loopback, "n0", "n1", "n2", "n3")
     sweep = start_sweep(loopback, "n[0-3]", "--pattern", "all-pairs", *SMALL, "-N", "10")

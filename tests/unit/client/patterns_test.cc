@@ -85,6 +85,8 @@ TEST(Patterns, TenThousandNodesArePlannedOrRefusedWithoutListingEveryGroup) {
   spec.set_cycles(1000);
   EXPECT_THAT([&] { plan_of(fleet.schedule(v1::PATTERN_PAIRS), spec, true); },
               testing::ThrowsMessage<std::invalid_argument>(testing::HasSubstr("measurements")));
+  EXPECT_THAT([&] { plan_of(fleet.schedule(v1::PATTERN_RAILS), bench::probe_spec(), true); },
+              testing::ThrowsMessage<std::invalid_argument>(testing::HasSubstr("10000 MPI ranks")));
 }
 
 }  // namespace
