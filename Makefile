@@ -35,7 +35,7 @@ bench: build
 	bench/verdict_speed.py
 	bench/hold_speed.py
 	bench/read_speed.py
-	build/tests/diagnosis-scale-benchmark
+	build/bench/diagnosis_scale
 	bench/controller_scale.py
 
 soak: build

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "tests/unit/diagnosis/model_fabric.h"
+#include "tests/model/fabric.h"
 #include "weft/v1/agent.pb.h"
 
 namespace weft::model {

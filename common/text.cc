@@ -56,6 +56,10 @@ std::string format_bandwidth(double bytes_per_second) {
   return in_largest_unit(bytes_per_second, kUnits);
 }
 
+std::string format_link_rate(double bytes_per_second) {
+  return fmt::format("{:g} Gb/s", bytes_per_second * 8e-9);
+}
+
 std::string format_duration(double seconds) {
   static constexpr std::array<Unit, 6> kUnits{
       {{1e-6, "us"}, {1e-3, "ms"}, {1, "s"}, {60, "min"}, {3600, "h"}, {86400, "d"}}};

@@ -13,6 +13,9 @@ std::string printable(std::string_view text);
 // "24.8 MB/s", in powers of ten as link rates are.
 std::string format_bandwidth(double bytes_per_second);
 
+// "400 Gb/s", as ports and cables are labelled.
+std::string format_link_rate(double bytes_per_second);
+
 // "850 us", "42 s", "3.2 h".
 std::string format_duration(double seconds);
 

@@ -1,5 +1,6 @@
 add_subdirectory(access)
 add_subdirectory(agent)
+add_subdirectory(causes)
 add_subdirectory(controller)
 add_subdirectory(diagnosis)
 add_subdirectory(node)

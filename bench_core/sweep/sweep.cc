@@ -74,6 +74,7 @@ class Sweep {
       v1::Measurement measurement = check(trial);
       meter_.sample(trial.operation(), climbed.empty() ? kFootGoal : kRungGoal, 0, measurement);
       climbed.push_back({bytes, measurement.time_seconds()});
+      if (hinges_on_latency(climbed)) retake_latency(series, climbed.front());
       bool top = bytes == sizes_.back() || is_top(climbed);
       if (top) {
         meter_.sample(trial.operation(), top_goal, measurement.time_seconds(), measurement);
@@ -84,6 +85,14 @@ class Sweep {
       deliver(series, trial.operation(), measurement);
       if (top) break;
     }
+  }
+
+  void retake_latency(const Series& series, Rung& foot) {
+    const Trial trial(backend_, spec_, series, foot.bytes, placements(spec_).front());
+    v1::Measurement again = group_;
+    // On a copy, since the next operation's time is estimated from that of the last large one.
+    Meter(meter_).sample(trial.operation(), kFootGoal, 0, again);
+    foot.seconds = std::min(foot.seconds, again.time_seconds());
   }
 
   // Makes sure of buffers for `bytes` on every rank, or fails on all of them.

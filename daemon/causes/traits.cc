@@ -6,7 +6,7 @@
 #include <array>
 #include <set>
 
-#include "daemon/node/link_rate.h"
+#include "common/text.h"
 
 namespace weft::causes {
 namespace {
@@ -69,7 +69,7 @@ void add_traits(const v1::Inventory& inventory, Traits& traits) {
     traits[{Kind::kPortState, rail.index()}] = rail.down() ? "down" : "up";
     if (rail.down()) continue;
     if (rail.line_rate() > 0) {
-      traits[{Kind::kLinkRate, rail.index()}] = node::format_link_rate(rail.line_rate());
+      traits[{Kind::kLinkRate, rail.index()}] = format_link_rate(rail.line_rate());
     }
     set_number(traits, {Kind::kMtu, rail.index()}, rail.mtu());
     set_text(traits, {Kind::kNicPcie, rail.index()}, rail.pcie());

@@ -1,5 +1,3 @@
-find_package(absl CONFIG REQUIRED)
-
 weft_library(weft_diagnosis
   SOURCES
     diagnoser.cc doubts.cc draft.cc evidence.cc expectations.cc explain.cc fit.cc fleet.cc

@@ -23,5 +23,3 @@ weft_program(weft-inspect
   SOURCES inspect/gpus.cc inspect/main.cc
   LIBRARIES weft_node_messages fmt::fmt ${CMAKE_DL_LIBS})
 add_dependencies(weft_node weft-inspect)
-
-add_subdirectory(../causes ../causes)

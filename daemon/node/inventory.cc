@@ -6,9 +6,9 @@
 #include <bit>
 #include <set>
 
+#include "common/text.h"
 #include "common/topology/hostlist.h"
 #include "daemon/node/files.h"
-#include "daemon/node/link_rate.h"
 #include "daemon/node/pci.h"
 
 namespace weft::node {

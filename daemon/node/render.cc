@@ -5,7 +5,6 @@
 
 #include "common/text.h"
 #include "daemon/node/flags.h"
-#include "daemon/node/link_rate.h"
 
 namespace weft::node {
 namespace {

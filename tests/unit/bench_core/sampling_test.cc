@@ -95,5 +95,12 @@ TEST(Ladder, IsNotEndedByWaitingForACpu) {
   EXPECT_FALSE(is_top(std::vector<Rung>{{8, 0.008}, {256 << 10, 0.010}}));
 }
 
+TEST(Ladder, TakesTheLatencyAgainOnlyWhereThatCanSaveALongRung) {
+  EXPECT_TRUE(hinges_on_latency({{8, 0.002}, {256 << 10, 0.021}}));
+  EXPECT_FALSE(hinges_on_latency({{8, 0.0001}, {256 << 10, 0.021}}));
+  EXPECT_FALSE(hinges_on_latency({{8, 0.002}, {64 << 10, 0.021}}));
+  EXPECT_FALSE(hinges_on_latency({{8, 0.002}, {256 << 10, 0.003}}));
+}
+
 }  // namespace
 }  // namespace weft::bench

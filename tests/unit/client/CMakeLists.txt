@@ -1,6 +1,6 @@
 weft_test(client_test
-  SOURCES patterns_test.cc readers_test.cc results_test.cc
-  LIBRARIES weft_controller weft_results)
+  SOURCES readers_test.cc results_test.cc
+  LIBRARIES weft_results)
 
 # For the test of the report in a browser.
 add_executable(modelled_report EXCLUDE_FROM_ALL modelled_report.cc)

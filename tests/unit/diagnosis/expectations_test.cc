@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "tests/unit/diagnosis/model_cluster.h"
+#include "tests/model/cluster.h"
 
 namespace weft::diagnosis::model {
 namespace {

@@ -1,7 +1,7 @@
 // Each kind of fault on a small fabric, at the pace of real rounds.
 #include <gmock/gmock.h>
 
-#include "tests/unit/diagnosis/model_cluster.h"
+#include "tests/model/cluster.h"
 
 namespace weft::diagnosis::model {
 namespace {

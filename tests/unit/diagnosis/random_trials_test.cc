@@ -1,4 +1,4 @@
-#include "tests/unit/diagnosis/random_trials.h"
+#include "tests/model/random_trials.h"
 
 #include <gtest/gtest.h>
 

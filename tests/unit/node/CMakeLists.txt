@@ -1,6 +1,6 @@
 weft_test(node_test
-  SOURCES causes_test.cc nccl_log_test.cc rails_test.cc signs_test.cc
-  LIBRARIES weft_causes weft_node)
+  SOURCES nccl_log_test.cc rails_test.cc signs_test.cc
+  LIBRARIES weft_node)
 
 # In bin, where it finds weft-inspect.
 weft_program(weft-node-driver NO_INSTALL

@@ -1,7 +1,7 @@
 // Prints how well faults are named on 1,000 random model fabrics, none of which the tests use.
 #include <fmt/format.h>
 
-#include "tests/unit/diagnosis/random_trials.h"
+#include "tests/model/random_trials.h"
 
 int main() {
   const auto outcome = weft::diagnosis::model::run_trials(1'000, 1'000);

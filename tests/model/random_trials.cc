@@ -1,8 +1,8 @@
-#include "tests/unit/diagnosis/random_trials.h"
+#include "tests/model/random_trials.h"
 
 #include <algorithm>
 
-#include "tests/unit/diagnosis/model_cluster.h"
+#include "tests/model/cluster.h"
 
 namespace weft::diagnosis::model {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "tests/unit/diagnosis/model_fabric.h"
+#include "tests/model/fabric.h"
 
 namespace weft::diagnosis::model {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <ctime>
 
-#include "tests/unit/diagnosis/model_cluster.h"
+#include "tests/model/cluster.h"
 
 namespace weft::diagnosis::model {
 namespace {

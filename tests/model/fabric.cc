@@ -1,4 +1,4 @@
-#include "tests/unit/diagnosis/model_fabric.h"
+#include "tests/model/fabric.h"
 
 #include <algorithm>
 #include <cctype>

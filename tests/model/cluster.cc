@@ -1,4 +1,4 @@
-#include "tests/unit/diagnosis/model_cluster.h"
+#include "tests/model/cluster.h"
 
 #include <algorithm>
 #include <stdexcept>

@@ -1,0 +1,3 @@
+weft_library(weft_fabric_model
+  SOURCES cluster.cc fabric.cc random_trials.cc
+  PUBLIC weft_diagnosis)
