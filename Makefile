@@ -44,7 +44,7 @@ soak: build
 
 asan tsan: build
 	@scripts/install-packages lab test
-	tests/sanitize $@
+	tests/sanitizers/run $@
 
 FUZZ_SECONDS := 300
 fuzz:

@@ -3,6 +3,7 @@ find_package(rapidcheck CONFIG REQUIRED)
 
 add_subdirectory(fuzz)
 add_subdirectory(model)
+add_subdirectory(sanitizers)
 add_subdirectory(standins)
 add_subdirectory(unit/bench_core)
 add_subdirectory(unit/client)
