@@ -1,11 +1,10 @@
 #include "daemon/controller/fleet_metrics.h"
 
 #include <fmt/format.h>
-#include <google/protobuf/struct.pb.h>
-#include <google/protobuf/util/json_util.h>
 
 #include <algorithm>
 #include <array>
+#include <nlohmann/json.hpp>
 
 #include "common/enum_name.h"
 #include "common/text.h"
@@ -191,21 +190,16 @@ void collect_fleet(Scrape& scrape, Core& core) {
 }
 
 std::string list_agents(const Fleet& fleet, const std::string& own_host) {
-  google::protobuf::ListValue groups;
+  auto groups = nlohmann::json::array();
   for (const auto& [name, node] : fleet.nodes()) {
     if (node.host.empty()) continue;
     const bool is_local = node.host.starts_with("127.") || node.host == "::1";
     const Address target{is_local ? own_host : node.host,
                          static_cast<int>(node.hello.metrics_port())};
-    auto& group = *groups.add_values()->mutable_struct_value()->mutable_fields();
-    group["targets"].mutable_list_value()->add_values()->set_string_value(target.to_string());
-    auto& labels = *group["labels"].mutable_struct_value()->mutable_fields();
-    labels["__meta_weft_node"].set_string_value(name);
+    groups.push_back({{"targets", nlohmann::json::array({target.to_string()})},
+                      {"labels", {{"__meta_weft_node", name}}}});
   }
-  std::string json;
-  const auto status = google::protobuf::util::MessageToJsonString(groups, &json);
-  if (!status.ok()) throw std::runtime_error(status.ToString());
-  return json;
+  return groups.dump();
 }
 
 }  // namespace weft::controller

@@ -1,6 +1,6 @@
 // The distribution's gRPC is not instrumented, so TSan cannot see the order that it guarantees.
 // Linked into weftd, these wrappers state it: a batch starts before its tag comes back, and a lock
-// is a lock. Suppressing gRPC's frames instead would hide every race of ours on its threads.
+// is a lock. Suppressing all of gRPC's frames would hide every race of ours on its threads.
 
 #include <dlfcn.h>
 #include <grpc/grpc.h>
