@@ -98,7 +98,7 @@ class TextView final : public View {
 
   void baseline(const v1::BaselineReply& baseline) override {
     if (baseline.expectations().empty())
-      return screen_.line("No expectations yet: nothing was measured.");
+      return screen_.line("No expectations yet: the next rounds will teach them.");
     std::map<std::string, std::vector<v1::Expectation>> by_hardware;
     for (const auto& shape : baseline.expectations())
       by_hardware[shape.hardware()].push_back(shape);

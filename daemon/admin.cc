@@ -22,7 +22,12 @@ struct AdminOptions {
   std::string name;
   Seconds validity{access::kDefaultValidSeconds};
 
-  access::Keyring keyring() const { return {data_dir, credentials}; }
+  // WEFT_CREDENTIALS often names an operator's own file, which says nothing of the controller's.
+  access::Keyring keyring() const {
+    const bool is_a_clients = std::filesystem::is_regular_file(credentials) &&
+                              read_credentials(credentials).identity.role != Role::kController;
+    return {data_dir, is_a_clients ? "" : credentials};
+  }
 };
 
 void show_credentials(const std::string& file) {

@@ -25,7 +25,9 @@ OPERATING = [["check"], ["sweep"], ["baseline", "accept"], ["pause"], ["resume"]
 
 
 def admin(cluster, *arguments):
-    result = cluster.weftd("credentials", *arguments, "--data-dir", str(cluster.directory / "data"))
+    """In an operator's shell, where WEFT_CREDENTIALS is set."""
+    command = ["weftd", "credentials", *arguments, "--data-dir", cluster.directory / "data"]
+    result = subprocess.run(command, env=cluster.environment, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     return result.stdout
 

@@ -1,5 +1,6 @@
 """Weft's Slurm scripts, with a real Slurm whose two nodes are the first two of a lab."""
 
+import json
 import os
 import signal
 import socket
@@ -22,7 +23,9 @@ AuthInfo=socket={folder}/munge.socket
 StateSaveLocation={folder}/state
 SlurmctldPidFile={folder}/slurmctld.pid
 SlurmdPidFile={folder}/%n.pid
+SlurmdLogFile={folder}/%n.log
 SlurmdSpoolDir={folder}/%n
+TmpFS={folder}
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 MpiDefault=none
@@ -102,6 +105,14 @@ def slurm(make_lab):
 
 def having(lab, flag):
     return {node["name"] for node in lab.status()["nodes"] if node[flag]}
+
+
+def test_srun_starts_weft_bench(slurm):
+    command = "srun --mpi=pmix weft-bench --backend mpi --json".split()
+    # On one node, since two slurmds on one machine would share PMIx's folder.
+    lines = slurm.run("salloc", "--nodes=1", "--ntasks=2", "--overcommit", *command).splitlines()
+    measured = [json.loads(line) for line in lines]
+    assert {(row["num_processes"], row["metrics"]["wrong"]) for row in measured} == {(2, 0)}
 
 
 def test_a_job_stops_a_probe_before_it_starts_and_never_fails_because_of_weft(slurm, tmp_path):
