@@ -42,6 +42,15 @@ Topology parse_topology(std::string_view text, std::string_view file) {
   return std::move(builder).finish();
 }
 
+Leaves leaves_of(const Topology& topology) {
+  Leaves leaves;
+  for (const Switch& entry : topology.switches) {
+    if (entry.is_block) continue;
+    for (const std::string& node : entry.nodes) leaves.emplace(node, entry.name);
+  }
+  return leaves;
+}
+
 Topology read_topology(const std::filesystem::path& file) {
   std::ifstream stream(file, std::ios::binary);
   std::string text;

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 namespace weft {
@@ -18,6 +19,10 @@ struct Switch {
 struct Topology {
   std::vector<Switch> switches;  // in the file's order
 };
+
+// Each node's leaf. A node on several belongs to the first.
+using Leaves = std::unordered_map<std::string, std::string>;
+Leaves leaves_of(const Topology& topology);
 
 inline constexpr std::size_t kMaxTopologyBytes = 16 << 20;
 

@@ -102,6 +102,6 @@ std::vector<v1::Cause> Causes::signs(const std::string& node) {
   return record != nullptr ? passive_signs(*fleet_, *record) : std::vector<v1::Cause>();
 }
 
-std::vector<v1::Finding> Causes::defects() { return find_defects(*fleet_); }
+std::vector<v1::Finding> Causes::defects() { return find_defects(*fleet_, leaves_); }
 
 }  // namespace weft::causes

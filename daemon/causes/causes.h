@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "common/topology/topology.h"
 #include "weft/v1/diagnosis.pb.h"
 #include "weft/v1/node.pb.h"
 
@@ -22,6 +23,7 @@ class Causes {
   ~Causes();
 
   void set_inventory(const std::string& node, v1::Inventory inventory);
+  void set_leaves(Leaves leaves) { leaves_ = std::move(leaves); }
   // The latest of each scope and rail is kept. Call it for good probes too.
   void set_facts(const std::string& node, v1::Scope scope, std::optional<uint32_t> rail,
                  v1::ProbeFacts facts);
@@ -35,11 +37,12 @@ class Causes {
   // Trouble that no probe has confirmed: it makes a node suspect, never faulty.
   std::vector<v1::Cause> signs(const std::string& node);
   // Findings that need no probe, without `id` and `since`. Each lasts while it is listed, and its
-  // part, node, GPU and rail identify it.
+  // part, node, GPU, rail and switch identify it.
   std::vector<v1::Finding> defects();
 
  private:
   std::unique_ptr<Fleet> fleet_;
+  Leaves leaves_;
 };
 
 }  // namespace weft::causes

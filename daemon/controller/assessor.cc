@@ -99,7 +99,9 @@ void Assessor::forget(const std::string& node) {
 
 void Assessor::refresh() {
   if (std::exchange(topology_changed_, false)) {
-    diagnoser_.set_topology(fleet_.topology());
+    const Topology topology = fleet_.topology();
+    diagnoser_.set_topology(topology);
+    causes_.set_leaves(leaves_of(topology));
     nodes_changed_ = true;
   }
   fleet_.save();

@@ -140,11 +140,8 @@ void Fleet::forget(const std::vector<Node*>& nodes) {
 Topology Fleet::topology() const {
   Topology merged = file_topology_;
   std::unordered_map<std::string, size_t> position;
-  std::unordered_set<std::string> placed;
-  for (const Switch& entry : merged.switches) {
-    position.emplace(entry.name, position.size());
-    if (!entry.is_block) placed.insert(entry.nodes.begin(), entry.nodes.end());
-  }
+  for (const Switch& entry : merged.switches) position.emplace(entry.name, position.size());
+  const Leaves placed = leaves_of(merged);
   for (const auto& [name, node] : nodes_) {
     const std::string& leaf = node.stored.switch_name();
     if (leaf.empty() || placed.contains(name)) continue;

@@ -18,15 +18,6 @@ std::string hardware_of(const Group& group) {
   return absl::StrJoin(kinds, " with ");
 }
 
-std::unordered_map<std::string, std::string> leaves_by_node(const Topology& topology) {
-  std::unordered_map<std::string, std::string> leaves;
-  for (const Switch& entry : topology.switches) {
-    if (entry.is_block) continue;
-    for (const std::string& node : entry.nodes) leaves.emplace(node, entry.name);
-  }
-  return leaves;
-}
-
 }  // namespace
 
 int PlannedGroup::ranks() const {
@@ -102,7 +93,7 @@ std::vector<int> Schedule::rails_of(const Node& node) const {
 
 void Schedule::admit(const Nodes& nodes, const Topology& topology) {
   const v1::Pattern pattern = request_.pattern();
-  const auto leaves = leaves_by_node(pattern == v1::PATTERN_LEAVES ? topology : Topology());
+  const Leaves leaves = pattern == v1::PATTERN_LEAVES ? leaves_of(topology) : Leaves();
   const auto obstacle = [&](const Node& node) -> std::string {
     if (pattern == v1::PATTERN_NODE && node.inventory().gpus_size() < 2) return kNothingWithin;
     if (std::string reason = absence(node); !reason.empty()) return reason;

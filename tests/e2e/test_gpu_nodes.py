@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
-from support import ROOT, await_rounds, findings_raised, rows, scrape, workers
+from support import ROOT, await_rounds, findings_raised, places, rows, scrape, workers
 from weftlab.cluster import wait_for
 
 
@@ -100,6 +100,18 @@ def test_a_broken_driver_is_a_finding_and_never_an_mpi_node(gpus):
     gpus.launch()
     [finding] = gpus.diagnose("node g1")
     assert "driver" in finding["summary"] and gpus.node("g1")["readings"] == []
+
+
+def test_a_leaf_that_loses_a_rail_is_one_finding_and_condemns_no_node(gpus):
+    gpus.create(5).start_controller("--interval", "1h")
+    for name in gpus.nodes:
+        gpus.start_node(name, "--switch", "near" if name < "g3" else "far")
+    gpus.await_healthy(5)
+    gpus.await_baseline()
+    for name in "g0", "g1", "g2":
+        gpus.nodes[name].set_port(1, up=False)
+    wait_for("the switch", lambda: places(gpus.status()["findings"]) == ["switch 1 near"])
+    assert "faulty" not in gpus.states().values()
 
 
 def test_a_hung_nvml_makes_the_node_busy_and_piles_nothing_up(gpus):

@@ -243,6 +243,32 @@ TEST_F(CausesTest, APortIsADefectOnlyIfItShouldBeUp) {
   EXPECT_THAT(causes.defects(), IsEmpty());
 }
 
+TEST_F(CausesTest, PortsThatAreDownOnMostOfALeafAreItsSwitchs) {
+  const auto places = [&] {
+    std::vector<std::string> found;
+    for (const v1::Finding& defect : causes.defects()) {
+      found.push_back(fmt::format("{} {}{} {}", v1::Part_Name(defect.part()), defect.node(),
+                                  defect.switch_name(), defect.has_rail() ? "on a rail" : "whole"));
+    }
+    return found;
+  };
+  all_healthy(0);
+  causes.set_leaves({{"n0", "a"}, {"n1", "a"}, {"n2", "a"}, {"n3", "a"}, {"n4", "b"}, {"n5", "b"}});
+  for (const char* node : {"n0", "n1"}) change(node, take_down);
+  EXPECT_THAT(places(), ElementsAre("PART_NIC n0 on a rail", "PART_NIC n1 on a rail"));
+  for (const char* node : {"n2", "n3"}) change(node, take_down);
+  EXPECT_THAT(places(), ElementsAre("PART_SWITCH a on a rail"));
+  EXPECT_EQ(causes.defects()[0].summary(), "rail 2 is down on 4 of 4 nodes of switch a");
+  for (const char* node : {"n0", "n1", "n2"}) {
+    change(node, [](v1::Inventory& inventory) {
+      for (v1::Rail& rail : *inventory.mutable_rails()) rail.set_down(true);
+    });
+  }
+  EXPECT_THAT(places(), ElementsAre("PART_SWITCH a whole"));
+  change_all(take_down);
+  EXPECT_THAT(places(), ElementsAre("PART_RAIL  on a rail"));
+}
+
 TEST_F(CausesTest, WhatEveryNodeHasCondemnsNone) {
   all_healthy(0);
   change_all([](v1::Inventory& node) {
