@@ -12,6 +12,7 @@ constexpr uint32_t kMaxIterations = 1024;
 constexpr double kRoundSeconds = 0.25;
 constexpr double kMaxRoundSamples = 1024;
 constexpr uint32_t kFirstRoundSamples = 3;
+constexpr double kWideScatter = 0.1;
 
 }  // namespace
 
@@ -31,7 +32,11 @@ uint32_t Sampler::iterations_for(double seconds) const {
 v1::StopReason Sampler::stop_reason() const {
   if (samples_.size() < goal_.least_samples) return v1::STOP_REASON_UNSPECIFIED;
   if (goal_.fixed_iterations > 0) return v1::STOP_REASON_COUNT;
-  if (median_uncertainty(samples_) <= goal_.precision) return v1::STOP_REASON_CONVERGED;
+  const double uncertainty = median_uncertainty(samples_);
+  if (uncertainty <= goal_.precision) return v1::STOP_REASON_CONVERGED;
+  if (uncertainty > kWideScatter && samples_.size() < goal_.samples_if_scattered) {
+    return v1::STOP_REASON_UNSPECIFIED;
+  }
   const bool room = spent_ + pace_ * iterations_ <= goal_.budget_seconds;
   return room && samples_.size() < goal_.most_samples ? v1::STOP_REASON_UNSPECIFIED
                                                       : v1::STOP_REASON_BUDGET;

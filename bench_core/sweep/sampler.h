@@ -17,6 +17,8 @@ struct Goal {
   uint32_t least_samples = 3;
   uint32_t fixed_iterations = 0;  // per sample; if set, exactly least_samples are taken
   uint32_t most_samples = 10'000;
+  // Taken whatever the budget if the first few disagree widely: a hiccup can spoil two of three.
+  uint32_t samples_if_scattered = 0;
 };
 
 struct Round {

@@ -12,7 +12,7 @@ namespace weft::bench {
 namespace {
 
 constexpr Goal kSweepGoal{
-    .sample_seconds = 200e-6, .precision = 0.01, .budget_seconds = 0.01, .least_samples = 3};
+    .sample_seconds = 200e-6, .precision = 0.01, .budget_seconds = 0.01, .samples_if_scattered = 7};
 constexpr uint64_t kFirstPilotBytes = 256 << 10;
 constexpr uint64_t kPilotStep = 8;
 

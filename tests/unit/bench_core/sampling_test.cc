@@ -90,6 +90,16 @@ TEST(Ladder, SizesItselfFromACrawlingLinkToNvlink) {
   EXPECT_EQ(top_rung(40e-6, 270e9, 0), 1 << 30);
 }
 
+TEST(Sampler, OutvotesAHiccupThatSpoiltTwoOfItsThreeSamples) {
+  const auto sampled = [](const std::vector<double>& seconds) {
+    Sampler sampler({.precision = 0.01, .budget_seconds = 0.01, .samples_if_scattered = 7}, 1);
+    for (size_t taken = 0; sampler.next(); ++taken) sampler.add({&seconds.at(taken), 1});
+    return sampler.samples();
+  };
+  EXPECT_EQ(median(sampled({1.45, 1.45, 1, 1, 1, 1, 1})), 1);
+  EXPECT_EQ(sampled({1.05, 1.05, 1}).size(), 3);
+}
+
 TEST(Ladder, IsNotEndedByWaitingForACpu) {
   EXPECT_FALSE(is_top(std::vector<Rung>{{8, 20e-6}, {1024, 0.012}}));
   EXPECT_FALSE(is_top(std::vector<Rung>{{8, 0.008}, {256 << 10, 0.010}}));
