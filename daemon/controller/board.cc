@@ -33,7 +33,7 @@ void Board::post(const Fleet& fleet, std::vector<v1::FindingRecord> findings,
   Entries entries;
   for (const auto& [name, node] : fleet.nodes()) {
     auto standing = std::make_shared<Standing>(standing_of(node));
-    if (accused.contains(name)) standing->state = v1::NODE_STATE_FAULTY;
+    if (accused.contains(name)) standing->condemn(node);
     entries.emplace_hint(entries.end(), name,
                          Entry{std::make_shared<Presence>(node), std::move(standing)});
   }
@@ -42,8 +42,8 @@ void Board::post(const Fleet& fleet, std::vector<v1::FindingRecord> findings,
   findings_ = std::make_shared<Findings>(std::move(findings));
 }
 
-void Board::read(const std::vector<std::string>* names, bool with_evidence,
-                 v1::StatusReply& reply) const {
+std::vector<Board::Entry> Board::read(const std::vector<std::string>* names, bool with_evidence,
+                                      v1::StatusReply& reply) const {
   std::vector<Entry> chosen;
   std::unique_lock lock(mutex_);
   if (names == nullptr) {
@@ -71,6 +71,7 @@ void Board::read(const std::vector<std::string>* names, bool with_evidence,
     v1::Finding& shown = *(*reply.add_findings() = record).mutable_finding();
     if (!with_evidence) shown.clear_evidence();
   }
+  return chosen;
 }
 
 }  // namespace weft::controller

@@ -14,6 +14,11 @@ namespace weft::controller {
 // for a large round to be planned or diagnosed, and no round for a reader.
 class Board {
  public:
+  struct Entry {
+    std::shared_ptr<const Presence> presence;
+    std::shared_ptr<const Standing> standing = std::make_shared<Standing>();
+  };
+
   explicit Board(Seconds interval) : interval_(interval) {}
 
   // After a change in what Presence holds.
@@ -22,15 +27,12 @@ class Board {
   void post(const Fleet& fleet, std::vector<v1::FindingRecord> findings,
             const std::function<Standing(const Node&)>& standing_of);
 
-  // Every node, or those named, with the findings that touch them.
-  void read(const std::vector<std::string>* names, bool with_evidence,
-            v1::StatusReply& reply) const;
+  // Every node, or those named, with the findings that touch them. Returns what the reply's nodes
+  // were made from.
+  std::vector<Entry> read(const std::vector<std::string>* names, bool with_evidence,
+                          v1::StatusReply& reply) const;
 
  private:
-  struct Entry {
-    std::shared_ptr<const Presence> presence;
-    std::shared_ptr<const Standing> standing = std::make_shared<Standing>();
-  };
   using Entries = std::map<std::string, Entry, Fleet::ByName>;
   using Findings = std::vector<v1::FindingRecord>;
 

@@ -42,12 +42,12 @@ Identity Core::admit(const std::string& certificate, Role needed) {
   return gatekeeper.admit(certificate, needed);
 }
 
-void Core::status(const std::vector<std::string>* names, bool with_evidence,
-                  v1::StatusReply& reply) const {
-  board.read(names, with_evidence, reply);
+std::vector<Board::Entry> Core::status(const std::vector<std::string>* names, bool with_evidence,
+                                       v1::StatusReply& reply) const {
   for (const std::string& problem : {store.problem(), gatekeeper.problem()}) {
     if (!problem.empty()) reply.add_trouble(problem);
   }
+  return board.read(names, with_evidence, reply);
 }
 
 }  // namespace weft::controller

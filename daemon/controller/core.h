@@ -17,8 +17,8 @@ class Core {
   // Who makes a call, on any thread. Throws access::Denied unless they have the role.
   Identity admit(const std::string& certificate, Role needed);
   // Of every node, or of those named. Any thread may ask.
-  void status(const std::vector<std::string>* names, bool with_evidence,
-              v1::StatusReply& reply) const;
+  std::vector<Board::Entry> status(const std::vector<std::string>* names, bool with_evidence,
+                                   v1::StatusReply& reply) const;
 
   EventLoop& loop;
   Listener listener;

@@ -12,6 +12,8 @@
 namespace weft::controller {
 namespace {
 
+using Entries = std::vector<Board::Entry>;
+
 std::string index_label(bool present, std::uint32_t index) {
   return present ? std::to_string(index) : "";
 }
@@ -53,28 +55,21 @@ void collect_nodes(Scrape& scrape, const v1::StatusReply& status) {
   }
 }
 
-void collect_inventories(Scrape& scrape, const Fleet& fleet) {
+void collect_inventories(Scrape& scrape, const Entries& nodes) {
   scrape.family("weft_node_info", "Nodes with the same hardware should perform alike.");
-  for (const auto& [name, node] : fleet.nodes()) {
-    scrape.add({{"node", name}, {"hardware", printable(node.inventory().hardware())}}, 1);
+  for (const auto& [presence, standing] : nodes) {
+    scrape.add({{"node", presence->name}, {"hardware", printable(standing->hardware)}}, 1);
   }
   scrape.family("weft_node_version_info", "The software and the NIC firmware of each node.");
-  for (const auto& entry : fleet.nodes()) {
-    const auto add = [&](const std::string& component, const std::string& text) {
+  for (const Board::Entry& node : nodes) {
+    const auto add = [&](const char* component, const std::string& text) {
       if (text.empty()) return;
-      scrape.add({{"node", entry.first}, {"component", component}, {"version", printable(text)}},
-                 1);
+      scrape.add(
+          {{"node", node.presence->name}, {"component", component}, {"version", printable(text)}},
+          1);
     };
-    const v1::Inventory& inventory = entry.second.inventory();
-    for (const char* component : {"driver", "NCCL", "kernel"}) {
-      const auto found = inventory.versions().find(component);
-      if (found != inventory.versions().end()) add(component, found->second);
-    }
-    std::set<std::string> firmware;
-    for (const v1::Rail& rail : inventory.rails()) firmware.insert(rail.firmware());
-    firmware.erase("");
-    add("firmware", fmt::to_string(fmt::join(firmware, ", ")));
-    add("Weft", entry.second.hello.version());
+    for (const auto& [component, text] : node.standing->versions) add(component, text);
+    add("Weft", node.presence->weft_version);
   }
 }
 
@@ -92,15 +87,16 @@ std::vector<const v1::FindingRecord*> watched_findings(const v1::StatusReply& st
   return watched;
 }
 
-std::string accused_uuid(const Fleet& fleet, const v1::Finding& finding) {
-  const auto node = fleet.nodes().find(finding.node());
-  if (!finding.has_gpu() || node == fleet.nodes().end()) return "";
-  const auto& gpus = node->second.inventory().gpus();
-  const auto gpu = std::ranges::find(gpus, finding.gpu(), &v1::Gpu::index);
-  return gpu != gpus.end() ? printable(gpu->uuid()) : "";
+std::string accused_uuid(const Entries& nodes, const v1::Finding& finding) {
+  if (!finding.has_gpu()) return "";
+  const auto name_of = [](const Board::Entry& node) -> const auto& { return node.presence->name; };
+  const auto node = std::ranges::lower_bound(nodes, finding.node(), natural_less, name_of);
+  if (node == nodes.end() || name_of(*node) != finding.node()) return "";
+  const auto gpu = node->standing->gpu_uuids.find(finding.gpu());
+  return gpu != node->standing->gpu_uuids.end() ? printable(gpu->second) : "";
 }
 
-void collect_findings(Scrape& scrape, const v1::StatusReply& status, const Fleet& fleet) {
+void collect_findings(Scrape& scrape, const v1::StatusReply& status, const Entries& nodes) {
   const auto records = watched_findings(status);
   const auto add = [&](const v1::Finding& finding, double value) {
     scrape.add({{"part", enum_name(finding.part())},
@@ -121,7 +117,7 @@ void collect_findings(Scrape& scrape, const v1::StatusReply& status, const Fleet
     add(finding, 1);
     scrape.label({{"id", std::to_string(finding.id())},
                   {"symptom", enum_name(finding.symptom())},
-                  {"UUID", accused_uuid(fleet, finding)},
+                  {"UUID", accused_uuid(nodes, finding)},
                   {"summary", printable(finding.summary())},
                   {"cause", printable(cause.text())},
                   {"next_step", printable(cause.next_step())}});
@@ -141,26 +137,26 @@ void collect_coverage(Scrape& scrape, const v1::StatusReply& status, Seconds int
   scrape.add({}, watched > 0 ? fresh / watched : 0);
 }
 
-void collect_expiry(Scrape& scrape, const Core& core) {
+void collect_expiry(Scrape& scrape, double own_expiry, const Entries& nodes) {
   scrape.family("weft_credentials_expiry_timestamp_seconds",
                 "When the controller's credentials expire, and the first of its agents'.");
-  if (core.gatekeeper.expires_at() == 0) return;
-  scrape.add({{"role", "controller"}}, core.gatekeeper.expires_at());
+  if (own_expiry == 0) return;
+  scrape.add({{"role", "controller"}}, own_expiry);
   std::optional<double> first;
-  for (const auto& [name, node] : core.fleet.nodes()) {
-    const double expiry = node.identity.expires_at;
-    if (node.online()) first = std::min(first.value_or(expiry), expiry);
+  for (const auto& [presence, standing] : nodes) {
+    const double expiry = presence->credentials_expire_at;
+    if (presence->online) first = std::min(first.value_or(expiry), expiry);
   }
   if (first) scrape.add({{"role", "agent"}}, *first);
 }
 
-void collect_rounds(Scrape& scrape, const v1::StatusReply& status, const Rounds& rounds) {
+void collect_rounds(Scrape& scrape, const v1::StatusReply& status, const Rounds::Totals& totals,
+                    Seconds interval) {
   const auto single = [&](const char* name, const char* help, double value) {
     scrape.family(name, help);
     scrape.add({}, value);
   };
-  const Rounds::Totals& totals = rounds.totals();
-  single("weft_interval_seconds", "The time between routine rounds.", rounds.interval().count());
+  single("weft_interval_seconds", "The time between routine rounds.", interval.count());
   single("weft_rounds_total", "Rounds that have ended, follow-ups included.", totals.rounds);
   single("weft_round_duration_seconds", "How long the latest round took.", totals.last_seconds);
   single("weft_last_round_timestamp_seconds", "When the latest round ended; 0 for never.",
@@ -176,17 +172,17 @@ void collect_rounds(Scrape& scrape, const v1::StatusReply& status, const Rounds&
 
 }  // namespace
 
-void collect_fleet(Scrape& scrape, Core& core) {
+void collect_fleet(Scrape& scrape, const Core& core) {
+  // First, so that the status is never older than the rounds that are counted.
+  const Rounds::Totals totals = core.rounds.totals();
   v1::StatusReply status;
-  core.status(nullptr, false, status);
+  const Entries nodes = core.status(nullptr, false, status);
+  collect_expiry(scrape, core.gatekeeper.expires_at(), nodes);
   collect_nodes(scrape, status);
-  core.loop.call([&] {
-    collect_expiry(scrape, core);
-    collect_inventories(scrape, core.fleet);
-    collect_findings(scrape, status, core.fleet);
-    collect_coverage(scrape, status, core.rounds.interval());
-    collect_rounds(scrape, status, core.rounds);
-  });
+  collect_inventories(scrape, nodes);
+  collect_findings(scrape, status, nodes);
+  collect_coverage(scrape, status, core.rounds.interval());
+  collect_rounds(scrape, status, totals, core.rounds.interval());
 }
 
 std::string list_agents(const Fleet& fleet, const std::string& own_host) {

@@ -5,8 +5,8 @@
 
 namespace weft::controller {
 
-// The controller's series, from the status of the whole fleet. Call it off the loop.
-void collect_fleet(Scrape& scrape, Core& core);
+// The controller's series, from the status of the whole fleet. Any thread may ask.
+void collect_fleet(Scrape& scrape, const Core& core);
 
 // Every agent that has connected, in the format of Prometheus' HTTP service discovery. One that
 // came over loopback is on this machine, which Prometheus knows as `own_host`.

@@ -34,10 +34,11 @@ class OperatorService final : public v1::Operator::Service {
   grpc::Status Status(ServerContext* context, const v1::StatusRequest* request,
                       v1::StatusReply* reply) override {
     return view_aside(*context, [&] {
-      if (request->nodes().empty()) return core_.status(nullptr, request->evidence(), *reply);
+      const bool is_whole = request->nodes().empty();
       std::vector<std::string> names;
-      core_.loop.call([&] { names = names_of(core_.fleet.select(request->nodes())); });
-      core_.status(&names, request->evidence(), *reply);
+      if (!is_whole)
+        core_.loop.call([&] { names = names_of(core_.fleet.select(request->nodes())); });
+      core_.status(is_whole ? nullptr : &names, request->evidence(), *reply);
     });
   }
 

@@ -73,14 +73,14 @@ void Rounds::consider() {
     for (const auto& member : group.members) probed.insert(member.node->name);
   }
   for (const auto& check : checks) {
-    const auto count = std::ranges::count_if(
+    const auto probing = std::ranges::count_if(
         check->nodes, [&](const std::string& name) { return probed.contains(name); });
-    if (count == 0 || check->rounds == kMostCheckRounds) {
+    if (probing == 0 || check->rounds == kMostCheckRounds) {
       checks_.remove_if([&](const auto& other) { return other.lock() == check; });
       check->on_settled();
       reconsider_soon();
     } else {
-      check->on_progress(fmt::format("round {}: probing {} of {} nodes", ++check->rounds, count,
+      check->on_progress(fmt::format("round {}: probing {} of {} nodes", ++check->rounds, probing,
                                      check->nodes.size()));
     }
   }
@@ -142,11 +142,8 @@ void Rounds::start(std::vector<Group> groups, const diagnosis::Occasion& now) {
 void Rounds::finish(const std::vector<Group>& groups, const std::vector<GroupResult>& results) {
   batch_.reset();
   assessor_.observe(groups, results);
-  size_t void_probes = 0;
   for (size_t index = 0; index < groups.size(); ++index) {
-    ++totals_.probes.at(results[index].outcome);
     if (is_evidence(results[index])) continue;
-    ++void_probes;
     for (const auto& member : groups[index].members) {
       const auto turn = in_round_.extract(member.node->name);
       if (!turn) continue;
@@ -156,14 +153,26 @@ void Rounds::finish(const std::vector<Group>& groups, const std::vector<GroupRes
     }
   }
   in_round_.clear();
+  count(results);
+  on_nodes_freed_();
+  consider();
+}
+
+void Rounds::count(const std::vector<GroupResult>& results) {
+  const auto void_probes = std::ranges::count_if(results, std::not_fn(is_evidence));
+  const std::lock_guard lock(totals_mutex_);
+  for (const GroupResult& result : results) ++totals_.probes.at(result.outcome);
   ++totals_.rounds;
   totals_.last_seconds = (steady_now() - started_at_).count();
   totals_.last_ended_at = unix_now();
-  spdlog::info("round {}: {} probes in {}{}", totals_.rounds, groups.size(),
+  spdlog::info("round {}: {} probes in {}{}", totals_.rounds, results.size(),
                format_duration(totals_.last_seconds),
                void_probes > 0 ? fmt::format(", {} of them no evidence", void_probes) : "");
-  on_nodes_freed_();
-  consider();
+}
+
+Rounds::Totals Rounds::totals() const {
+  const std::lock_guard lock(totals_mutex_);
+  return totals_;
 }
 
 }  // namespace weft::controller

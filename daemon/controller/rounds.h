@@ -3,6 +3,7 @@
 #include <array>
 #include <functional>
 #include <list>
+#include <mutex>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -40,14 +41,16 @@ class Rounds {
   void reconsider_soon();
   void start_check(const std::shared_ptr<Check>& check);
 
+  // Any thread may ask for these two.
   Seconds interval() const { return interval_; }
-  const Totals& totals() const { return totals_; }
+  Totals totals() const;
 
  private:
   void tick();
   void consider();
   diagnosis::Occasion occasion(const std::vector<std::shared_ptr<Check>>& checks);
   void start(std::vector<Group> groups, const diagnosis::Occasion& now);
+  void count(const std::vector<GroupResult>& results);
   void finish(const std::vector<Group>& groups, const std::vector<GroupResult>& results);
 
   EventLoop& loop_;
@@ -66,6 +69,7 @@ class Rounds {
 
   std::unique_ptr<Batch> batch_;
   Instant started_at_;
+  mutable std::mutex totals_mutex_;
   Totals totals_;
   EventLoop::Timer tick_{loop_};
   EventLoop::Timer soon_{loop_};

@@ -44,23 +44,40 @@ void note_blind_spots(const v1::Inventory& inventory, Standing& standing) {
   }
 }
 
+void note_versions(const v1::Inventory& inventory, Standing& standing) {
+  for (const char* component : {"driver", "NCCL", "kernel"}) {
+    const auto found = inventory.versions().find(component);
+    if (found != inventory.versions().end())
+      standing.versions.emplace_back(component, found->second);
+  }
+  std::set<std::string_view> firmware;
+  for (const v1::Rail& rail : inventory.rails()) firmware.insert(rail.firmware());
+  firmware.erase("");
+  standing.versions.emplace_back("firmware", fmt::to_string(fmt::join(firmware, ", ")));
+}
+
 }  // namespace
 
 Presence::Presence(const Node& node)
     : name(node.name),
       online(node.online()),
       paused(node.stored.paused()),
-      free_since(node.free_since) {
+      free_since(node.free_since),
+      weft_version(node.hello.version()),
+      credentials_expire_at(node.identity.expires_at) {
   if (online) jobs.assign(node.occupancy.reasons().begin(), node.occupancy.reasons().end());
 }
 
 Standing::Standing(const Node& node, const diagnosis::NodeHealth& health,
                    const std::vector<v1::Cause>& signs, double started_at)
-    : readings(readings_of(node, health)), trouble(node.trouble) {
+    : readings(readings_of(node, health)),
+      trouble(node.trouble),
+      hardware(node.inventory().hardware()) {
   for (const v1::LastReading& reading : readings)
     measured_at = std::max(measured_at, reading.time());
   for (const v1::Cause& sign : signs) notes.push_back(sign.text());
   note_blind_spots(node.inventory(), *this);
+  note_versions(node.inventory(), *this);
 
   // The diagnosis knows which readings were evidence, but only since the controller started.
   const bool has_verdict = health.verdict != diagnosis::Verdict::kUnmeasured;
@@ -74,6 +91,11 @@ Standing::Standing(const Node& node, const diagnosis::NodeHealth& health,
   } else if (has_verdict || was_healthy) {
     state = v1::NODE_STATE_HEALTHY;
   }
+}
+
+void Standing::condemn(const Node& node) {
+  state = v1::NODE_STATE_FAULTY;
+  for (const v1::Gpu& gpu : node.inventory().gpus()) gpu_uuids[gpu.index()] = gpu.uuid();
 }
 
 Seconds freshness_limit(Seconds interval) {

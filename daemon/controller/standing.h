@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,8 @@ struct Presence {
   bool paused;
   std::vector<std::string> jobs;  // why it is busy
   Instant free_since;
+  std::string weft_version;
+  double credentials_expire_at;
 };
 
 // What the probes and the inventory say of a node.
@@ -25,6 +28,7 @@ struct Standing {
   // `started_at` is when this controller did.
   Standing(const Node& node, const diagnosis::NodeHealth& health,
            const std::vector<v1::Cause>& signs, double started_at);
+  void condemn(const Node& node);
 
   v1::NodeState state = v1::NODE_STATE_UNKNOWN;  // while it is online and not overdue
   std::vector<v1::LastReading> readings;
@@ -33,6 +37,10 @@ struct Standing {
   std::vector<std::string> notes;
   std::string idle_note;  // holds only while it is idle
   std::string trouble;
+
+  std::string hardware;
+  std::vector<std::pair<const char*, std::string>> versions;  // by component
+  std::map<std::uint32_t, std::string> gpu_uuids;             // of a faulty node only
 };
 
 // How old an idle node's readings may be.

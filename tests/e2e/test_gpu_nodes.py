@@ -32,6 +32,8 @@ def test_four_nodes_of_eight_gpus(gpus):
     gpus.plant("g2", "slow 0.7", gpu=5)
     [finding] = gpus.diagnose("gpu g2 5")
     assert finding["loss"] == pytest.approx(0.3, abs=0.02)
+    [(labels, _)] = scrape(gpus, "controller")["weft_finding_info"]
+    assert labels["UUID"] == gpus.nodes["g2"].uuids[5]
     gpus.repair("g2")
     gpus.weft("check")
     gpus.await_healthy(4)
