@@ -40,7 +40,8 @@ def varint(number: int) -> bytes:
 def redated(record: bytes, number: int, since: float, closed_at: float) -> bytes:
     """A FindingRecord with another id and other times: in protobuf, later fields win."""
     finding = b"\x08" + varint(number) + b"\x49" + struct.pack("<d", since)
-    return record + b"\x0a" + varint(len(finding)) + finding + b"\x19" + struct.pack("<d", closed_at)
+    closing = b"\x19" + struct.pack("<d", closed_at)
+    return record + b"\x0a" + varint(len(finding)) + finding + closing
 
 
 class Fleet(Cluster):

@@ -29,7 +29,8 @@ def seconds_of(work: Callable[[], object]) -> float:
 
 
 def report(what: str, figure: str, beside: str = "", target: str = "") -> None:
-    print(f"{what:48} {figure:24} {beside:52} {target and 'target: ' + target}".rstrip(), flush=True)
+    line = f"{what:48} {figure:24} {beside:52} {target and 'target: ' + target}"
+    print(line.rstrip(), flush=True)
 
 
 def cpu_seconds(pid: int) -> float:

@@ -36,7 +36,8 @@ def mpirun_across(lab: Lab) -> list[str]:
     settings = {**LINE_RATE, "plm_rsh_agent": str(shell)}
     options = [word for item in settings.items() for word in ("--mca", *item)]
     hosts = ",".join(fabric.address(node) for node in fabric.names)
-    return [*fabric.inside("n0"), *MPIRUN, "-n", "2", "--bind-to", "none", "--host", hosts, *options]
+    places = ["-n", "2", "--bind-to", "none", "--host", hosts]
+    return [*fabric.inside("n0"), *MPIRUN, *places, *options]
 
 
 def against_fixed_count(mpirun: list[str], runs: int) -> None:

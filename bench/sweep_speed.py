@@ -30,10 +30,12 @@ def corners(runs: int) -> None:
 
     usual = seconds(2)
     report("sweep to 16 MiB, both placements", f"{usual:.2f} s")
-    cases = [(2, "--collective", name) for name in COLLECTIVES] + [(2, "-d", name) for name in TYPES]
+    cases = [(2, "--collective", name) for name in COLLECTIVES]
+    cases += [(2, "-d", name) for name in TYPES]
     for ranks, flag, value in [*cases, (2, "-o", "avg"), (3, "-o", "sum"), (5, "-o", "sum")]:
         taken = seconds(ranks, flag, value)
-        report(f"  {ranks} ranks, {flag} {value}", f"{taken:.2f} s", f"{taken / usual:.1f} times that")
+        report(f"  {ranks} ranks, {flag} {value}", f"{taken:.2f} s",
+               f"{taken / usual:.1f} times that")
 
 
 def main() -> None:
