@@ -20,7 +20,7 @@ controller:
     size: 5Gi
     className: ""
   resources:
-    requests: {cpu: 200m, memory: 512Mi}
+    requests: {cpu: 200m, memory: 512Mi}  # for about 2,000 nodes; docs/performance.md has the sizing
   nodeSelector: {}
   tolerations: []
   affinity: {}
