@@ -89,7 +89,10 @@ class Fleet(Cluster):
     def connect(self) -> None:
         self.start_controller("--interval", "1h")
         self.run("pause")
-        self.start_model_agents(self.nodes, self.slow_nics)
+        # They stand for other machines, so they take only the CPU time that is left.
+        self.start_model_agents(self.nodes, self.slow_nics, prefix=["nice", "-n", "19"])
+        with contextlib.suppress(OSError):
+            Path(f"/proc/{self.processes['agents'].pid}/autogroup").write_text("19")
         self.await_agents()
         self.note("CPU to connect all, s", cpu_seconds(self.pid))
         self.run("resume")

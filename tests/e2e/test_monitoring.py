@@ -43,6 +43,8 @@ def hurried(text):
         seconds = int(found[2]) * {"s": 1, "m": 60}[found[3]]
         if seconds >= 30 * 60:
             return found[0]  # the latency alerts: the lab's latency is that of a shared CPU
+        if found[1] == "for" and seconds >= 5 * 60:
+            return "for: 30s"  # those on absent series: Prometheus takes 5 s to its first scrape
         # Alertmanager's timer must leave a delivery the time to finish.
         limit = 1 if found[1] == "group_interval" else 3600
         return f"{found[1]}: {round(1000 * min(seconds / SPEED_UP, limit))}ms"

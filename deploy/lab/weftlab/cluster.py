@@ -132,13 +132,10 @@ class Cluster:
         variables = {"WEFT_CREDENTIALS": self.credentials("agent"), **extra}
         self.start(node, [*prefix, "weftd", "agent", *identity, *options], variables)
 
-    def start_model_agents(self, nodes: int, slow_nics: int) -> None:
-        """They stand for other machines, so they take only the CPU time that is left."""
+    def start_model_agents(self, nodes: int, slow_nics: int, prefix: Sequence[str] = ()) -> None:
         program = str(self.programs.parent / "bench" / "model_agents")
         place = [f"{self.host}:{self.port}", self.credentials("agent")]
-        self.start("agents", ["nice", "-n", "19", program, *place, str(nodes), str(slow_nics)])
-        with contextlib.suppress(OSError):
-            Path(f"/proc/{self.processes['agents'].pid}/autogroup").write_text("19")
+        self.start("agents", [*prefix, program, *place, str(nodes), str(slow_nics)])
 
     def start_prometheus(self, targets: Sequence[str]) -> None:
         config = self.directory / "prometheus.yml"
