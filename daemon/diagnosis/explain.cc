@@ -10,7 +10,14 @@ namespace weft::diagnosis {
 namespace {
 
 constexpr double kRivalMargin = 4;  // log odds
+constexpr double kClaimed = 3;      // likewise
 constexpr std::size_t kFlood = 2'000;
+
+// Of the records that could still make a case.
+std::size_t count_unclaimed(const std::vector<Record*>& lows) {
+  return std::ranges::count_if(
+      lows, [](const Record* record) { return !record->is_stray && record->credit <= kClaimed; });
+}
 
 class Explainer {
  public:
@@ -24,11 +31,13 @@ class Explainer {
     }
     // A fault of a whole large fleet makes every part a candidate. Trying the widest first saves
     // fitting them all.
-    if (std::ranges::count(lows, false, &Record::is_stray) > std::ptrdiff_t{kFlood}) {
-      choose(lows, true);
-      std::erase_if(lows, [](const Record* record) { return record->credit > 3; });
+    if (count_unclaimed(lows) > kFlood) {
+      widest_only_ = true;
+      choose(lows);
+      std::erase_if(lows, [](const Record* record) { return record->credit > kClaimed; });
     }
-    choose(lows, false);
+    widest_only_ = false;
+    choose(lows);
     for (Explanation& explanation : chosen_) drop_lost_hits(explanation.fit);
     std::erase_if(chosen_, [](const Explanation& chosen) { return chosen.fit.hits.empty(); });
     return std::move(chosen_);
@@ -38,18 +47,22 @@ class Explainer {
   std::optional<Fit> fit(const Part& part) const {
     const auto found = candidates_.find(part);
     if (found == candidates_.end()) return {};
-    return fit_part(part, found->second, history_, fleet_);
+    const std::vector<Record*>& lows = found->second;
+    // A glance would miss a flood that the latest round masked, and see only that round's strays.
+    const bool is_worth = widest_only_ ? count_unclaimed(lows) >= kFlood / 2
+                                       : is_worth_fitting(part, lows, history_, fleet_);
+    return is_worth ? fit_part(part, lows, history_, fleet_) : std::nullopt;
   }
 
   // Scores only fall as others are chosen, so one that still leads after a refit is the best.
-  void choose(const std::vector<Record*>& lows, bool widest_only) {
+  void choose(const std::vector<Record*>& lows) {
     candidates_.clear();
     first_scores_.clear();
     // Strays that nothing explained before can add to a case, but cannot make one.
     for (Record* record : lows)
       if (!record->is_stray)
         for (const Part& part : parts_of(*record, fleet_))
-          if (!widest_only || part.where == kAll) candidates_[part];
+          if (!widest_only_ || part.where == kAll) candidates_[part];
     for (Record* record : lows)
       for (const Part& part : parts_of(*record, fleet_))
         if (const auto found = candidates_.find(part); found != candidates_.end())
@@ -61,7 +74,7 @@ class Explainer {
       const Part part = queue.top().second;
       queue.pop();
       auto fitted = fit(part);
-      if (!fitted || (widest_only && (fitted->intermittent || fitted->hits.size() < kFlood / 2)))
+      if (!fitted || (widest_only_ && (fitted->intermittent || fitted->hits.size() < kFlood / 2)))
         continue;
       if (!queue.empty() && fitted->score < queue.top().first) {
         queue.emplace(fitted->score, part);
@@ -116,6 +129,7 @@ class Explainer {
   absl::flat_hash_map<Part, std::vector<Record*>> candidates_;
   absl::flat_hash_map<Part, double> first_scores_;  // before any part was chosen
   std::vector<Explanation> chosen_;
+  bool widest_only_ = false;
 };
 
 }  // namespace

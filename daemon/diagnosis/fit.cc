@@ -33,25 +33,6 @@ bool rules_out(const Record& record, double prediction) {
   return record.level > prediction + 3 * record.noise + 0.02;
 }
 
-// Most candidates are a stray among good readings, which a glance at the newest ones shows.
-bool is_worth_fitting(const Part& part, const std::vector<Record*>& lows, const History& history,
-                      const Fleet& fleet) {
-  const Record& latest = *lows.back();
-  if (latest.level == kWrongData) return true;
-  std::vector<double> levels;
-  for (Record* record : std::span(lows).last(std::min<std::size_t>(lows.size(), 32)))
-    levels.push_back(implied_level({record, headroom_of(part, *record, fleet).value_or(0)}));
-  const double level = median(std::move(levels));
-  const auto recent = std::ranges::count(lows, latest.round, &Record::round);
-  auto allowed = lows.size() == 1 ? 1 : 3 * recent + kLongestLull;
-  return history.visit(part, latest.round, [&](const Record& record, double headroom) {
-    const double prediction = predicted(level, headroom);
-    const bool refutes =
-        prediction < -0.035 && (record.level > -0.015 || rules_out(record, prediction));
-    return !refutes || --allowed > 0;
-  });
-}
-
 // A large part gathers its proof in a few rounds, and older ones would only cost time.
 int first_round_to_weigh(const Part& part, const std::vector<Record*>& lows) {
   int rounds = 0;
@@ -194,9 +175,26 @@ class Fitter {
 
 }  // namespace
 
+bool is_worth_fitting(const Part& part, const std::vector<Record*>& lows, const History& history,
+                      const Fleet& fleet) {
+  const Record& latest = *lows.back();
+  if (latest.level == kWrongData) return true;
+  std::vector<double> levels;
+  for (Record* record : std::span(lows).last(std::min<std::size_t>(lows.size(), 32)))
+    levels.push_back(implied_level({record, headroom_of(part, *record, fleet).value_or(0)}));
+  const double level = median(std::move(levels));
+  const auto recent = std::ranges::count(lows, latest.round, &Record::round);
+  auto allowed = lows.size() == 1 ? 1 : 3 * recent + kLongestLull;
+  return history.visit(part, latest.round, [&](const Record& record, double headroom) {
+    const double prediction = predicted(level, headroom);
+    const bool refutes =
+        prediction < -0.035 && (record.level > -0.015 || rules_out(record, prediction));
+    return !refutes || --allowed > 0;
+  });
+}
+
 std::optional<Fit> fit_part(const Part& part, const std::vector<Record*>& lows,
                             const History& history, const Fleet& fleet) {
-  if (lows.empty() || !is_worth_fitting(part, lows, history, fleet)) return {};
   Sightings sightings;
   history.visit(part, first_round_to_weigh(part, lows), [&](Record& record, double headroom) {
     sightings.push_back({&record, headroom});

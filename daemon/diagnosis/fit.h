@@ -26,7 +26,12 @@ struct Fit {
   const Record& onset() const { return *hits.back().record; }
 };
 
-// `lows` are the open records that pass through the part, oldest first.
+// For both, `lows` are the open records that pass through the part, oldest first: one at least.
+
+// Most candidates are a stray among good readings, which a glance at the newest ones shows.
+bool is_worth_fitting(const Part& part, const std::vector<Record*>& lows, const History& history,
+                      const Fleet& fleet);
+
 std::optional<Fit> fit_part(const Part& part, const std::vector<Record*>& lows,
                             const History& history, const Fleet& fleet);
 
