@@ -13,6 +13,8 @@ constexpr int kRoundsToName = 3;
 constexpr int kRoundsToTie = 5;
 constexpr double kWorthRetesting = -0.05;
 constexpr double kLongestSpell = 175;  // seconds
+// A stray at another level earns less.
+constexpr double kOddsOfAClearHit = 3;
 constexpr int kLooksBesideJobs = 5;
 constexpr double kOddsBesideJobs = 13;
 
@@ -49,6 +51,7 @@ bool same_probe(const Group& a, const Group& b) {
 bool comes_and_goes(const Fit& fit) {
   constexpr std::size_t kHitsSearched = 64;
   for (std::size_t i = 0; i < std::min(kHitsSearched, fit.hits.size()); ++i) {
+    if (fit.hits[i].odds < kOddsOfAClearHit) continue;
     const Record& hit = *fit.hits[i].record;
     for (const Record* miss : fit.misses)
       if (miss->round < hit.round && miss->loaded == hit.loaded &&
@@ -97,7 +100,8 @@ Doubts::Streak Doubts::extended(const Part& part, const Fit& fit) const {
   return streak;
 }
 
-bool Doubts::is_amid_a_spell(const Fit& fit) const {
+// How many others have read slightly low of late, if that is more than strays would.
+int Doubts::signs_of_a_spell(const Fit& fit) const {
   std::set<std::optional<Part>> culprits;
   int unblamed = 0;
   int lows = 0;
@@ -110,7 +114,21 @@ bool Doubts::is_amid_a_spell(const Fit& fit) const {
     unblamed += is_alone;
     if (!is_alone && culprits.size() < 2) culprits.insert(record->blamed);
   }
-  return unblamed + std::ssize(culprits) >= 2 && lows * 50 >= history_.probes_since(first_round);
+  if (lows * 50 < history_.probes_since(first_round)) return 0;
+  return unblamed + static_cast<int>(culprits.size());
+}
+
+// Whether the case can do without a round more than the fewest.
+bool Doubts::is_plain(const Fit& fit) const {
+  if (fit.intermittent || (is_mild(fit) && signs_of_a_spell(fit) > 0)) return false;
+  if (fit.hits.size() > kRoundsToName) return true;
+  const auto level_of = [&](const Fit::Hit& hit) {
+    const Record& record = *hit.record;
+    if (!is_measured(record.level)) return 0.0;
+    return record.level - headroom_of(fit.part, record, fleet_).value_or(0);
+  };
+  const auto [low, high] = std::ranges::minmax(fit.hits, {}, level_of);
+  return level_of(high) - level_of(low) <= 4 * fit.onset().noise;
 }
 
 bool Doubts::needs_time(const Fit& fit, const Streak& streak) const {
@@ -119,7 +137,7 @@ bool Doubts::needs_time(const Fit& fit, const Streak& streak) const {
     if (streak.looks < kLooksBesideJobs || odds < kOddsBesideJobs) return true;
   }
   if (fit.latest().clock - streak.since_clock >= kLongestSpell || !is_mild(fit)) return false;
-  return !fit.part.in_one_node() || fit.latest().noise > 0.022 || is_amid_a_spell(fit);
+  return !fit.part.in_one_node() || fit.latest().noise > 0.022 || signs_of_a_spell(fit) >= 2;
 }
 
 bool Doubts::is_ambiguous(const Explanation& explanation) const {
@@ -227,7 +245,7 @@ void Doubts::decide(const Explanation& explanation, const Streak& streak) {
   const bool is_current = fit.misses.empty() || fit.misses.front()->round <= fit.latest().round;
   const int rounds = rounds_of(fit);
   const bool is_real = fit.score >= kScoreToName && is_current && fit.level <= kWorthReporting &&
-                       rounds >= kRoundsToName + fit.intermittent;
+                       (rounds > kRoundsToName || (rounds == kRoundsToName && is_plain(fit)));
   const bool waits = needs_time(fit, streak);
   const bool ambiguous = is_ambiguous(explanation);
   std::vector<Group> repeats;

@@ -35,8 +35,9 @@ class Doubts {
 
   Streak extended(const Part& part, const Fit& fit) const;
   void decide(const Explanation& explanation, const Streak& streak);
+  bool is_plain(const Fit& fit) const;
   bool needs_time(const Fit& fit, const Streak& streak) const;
-  bool is_amid_a_spell(const Fit& fit) const;
+  int signs_of_a_spell(const Fit& fit) const;
   bool is_ambiguous(const Explanation& explanation) const;
   bool has_company(const Fit& fit) const;
   std::vector<int> likely_allies(const Fit& fit) const;

@@ -54,6 +54,10 @@ int Draft::flows(int where, int rail) const {
   return found == flows_.end() ? 0 : found->second;
 }
 
+bool Draft::is_full(int where, int rail) const {
+  return where != kAll && flows(where, rail) >= fleet_.switch_at(where).light_load();
+}
+
 std::vector<int> Draft::candidates(int node, bool near) {
   const std::vector<int>& alike = idle_by_key_[fleet_.node(node).key];
   if (std::ssize(alike) <= kPartnersWeighed) return alike;
@@ -93,6 +97,9 @@ double Draft::cost(int node, int other, int rail, const Wish& wish) const {
   if (crosses && mate.leaf() != kAll) {
     const int load = flows(mate.leaf(), rail);
     if (wish.place == Wish::Place::kLoading && is_calm(mate.leaf(), rail)) cost += 20;
+    if (wish.place != Wish::Place::kLoading &&
+        (is_full(self.leaf(), rail) || is_full(mate.leaf(), rail)))
+      cost += wish.place == Wish::Place::kFar ? kImpossible : 8;
     cost += jobs().under(mate.leaf()) + 0.5 * load + 3 * (load >= few_flows(mate.leaf()));
   }
   const History::Log& log = history_.log(node, rail);
@@ -132,11 +139,13 @@ bool Draft::fits(const Group& group) const {
   const auto can_take_part = [&](int node) {
     return is_free(node, group.rail) && fleet_.node(node).key == key;
   };
-  return std::ranges::all_of(group.nodes, can_take_part) &&
-         std::ranges::none_of(crossed_by(group, fleet_), [&](int where) {
-           return jobs().under(where) &&
-                  flows(where, group.rail) >= fleet_.switch_at(where).light_load();
-         });
+  return std::ranges::all_of(group.nodes, can_take_part) && has_room(group);
+}
+
+bool Draft::has_room(const Group& group) const {
+  return std::ranges::none_of(crossed_by(group, fleet_), [&](int where) {
+    return (jobs().under(where) || is_calm(where, group.rail)) && is_full(where, group.rail);
+  });
 }
 
 void Draft::count_flows(const Group& group, int step) {
@@ -167,6 +176,10 @@ bool Draft::join(int node, int rail) {
       cost += (fleet_.node(other).leaf() != self.leaf()) +
               3 * (fleet_.node(other).hardware != self.hardware);
     if (cost >= least) continue;
+    count_flows(group, -1);
+    const bool fits = has_room({{group.nodes[0], group.nodes[1], node}, rail});
+    count_flows(group, 1);
+    if (!fits) continue;
     least = cost;
     best = &group;
   }

@@ -50,7 +50,7 @@ class Draft {
   };
   std::optional<int> partner(int node, int rail, const Wish& wish);
 
-  // Whether the probe's nodes are free and it leaves jobs' uplinks lightly loaded.
+  // Whether the probe's nodes are free, and it leaves calm uplinks and jobs' lightly loaded.
   bool fits(const Group& group) const;
   void add(const Group& group, bool routine);
   // Makes a routine pair into a ring of three.
@@ -60,6 +60,9 @@ class Draft {
 
  private:
   void mark(const Question& question);
+  // Whether one more flow would make the uplink a loaded one.
+  bool is_full(int where, int rail) const;
+  bool has_room(const Group& group) const;
   std::vector<int> candidates(int node, bool near);
   double cost(int node, int other, int rail, const Wish& wish) const;
   void count_flows(const Group& group, int step);

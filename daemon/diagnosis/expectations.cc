@@ -123,7 +123,9 @@ void Expectations::expect(Record& record, const Jobs& jobs) const {
     // With flows withdrawn, the uplink was not tried as hard as was meant.
     const Load& load = loads_.at({where, group.rail});
     headroom += float(std::log(1.0 * load.flows / std::max(1, load.flows - load.withdrawn)));
-    record.hops.push_back({where, headroom});
+    const double mean = load.carried / load.flows;
+    record.hops.push_back(
+        {where, headroom, mean < expected ? float(std::log(mean / expected)) : 0});
     record.loaded |= shape.is_loaded();
     record.shared |= jobs.under(where);
   }
@@ -166,7 +168,8 @@ Expectations::Judged Expectations::judge(const Round& round, const std::vector<R
     record->bandwidth = is_measured(*level) ? static_cast<float>(readings[i].bus_bandwidth) : 0;
     record->shared &= is_measured(*level);  // traffic slows a probe, but does not break it
     record->noise = static_cast<float>(noise_.scatter(record->group.inside(), record->loaded));
-    record->stray_rate = static_cast<float>(std::clamp(noise_.stray_rate(), 0.01, 0.15));
+    record->stray_rate =
+        static_cast<float>(std::clamp(noise_.stray_rate(record->group.inside()), 0.01, 0.15));
     if (readings[i].starved && record->is_low()) continue;
     if (record->is_low()) record->detail = printable(readings[i].detail.substr(0, 200));
     judged.records.push_back(std::move(record));

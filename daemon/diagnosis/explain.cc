@@ -1,10 +1,12 @@
 #include "daemon/diagnosis/explain.h"
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
 
 #include <queue>
 
 #include "daemon/diagnosis/likelihood.h"
+#include "daemon/diagnosis/statistics.h"
 
 namespace weft::diagnosis {
 namespace {
@@ -78,10 +80,34 @@ class Explainer {
         continue;
       if (!queue.empty() && fitted->score < queue.top().first) {
         queue.emplace(fitted->score, part);
-      } else {
+      } else if (!is_outdone(*fitted)) {
         take(*std::move(fitted));
       }
     }
+  }
+
+  // A fleet-wide fault that spares some probes beats each of two bad uplinks, but not both
+  // together.
+  bool is_outdone(const Fit& wide) const {
+    if (wide.part.where != kAll || wide.misses.empty() || widest_only_) return false;
+    std::vector<Fit> steady;
+    for (const auto& [part, score] : first_scores_) {
+      if (score <= 0 || part.where == kAll || !part.is_uplink()) continue;
+      if (auto fitted = fit(part); fitted && !fitted->intermittent)
+        steady.push_back(*std::move(fitted));
+    }
+    sort_by(steady, [](const Fit& fit) { return std::pair(-fit.score, fit.part); });
+    absl::flat_hash_set<const Record*> left;
+    for (const Fit::Hit& hit : wide.hits) left.insert(hit.record);
+    double total = 0;
+    for (const Fit& narrow : steady) {
+      double score = narrow.score;
+      for (const auto& [record, odds] : narrow.hits) score -= left.contains(record) ? 0 : odds;
+      if (score <= 0) continue;
+      total += score;
+      for (const Fit::Hit& hit : narrow.hits) left.erase(hit.record);
+    }
+    return total > std::max(wide.score, 0.0);
   }
 
   void take(Fit leader) {

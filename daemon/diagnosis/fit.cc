@@ -87,8 +87,8 @@ class Fitter {
     odds_.clear();
     for (const Sighting& seen : sightings_) {
       double odds = log_odds(*seen.record, predicted(level, seen.headroom));
-      // Flows share a full uplink unevenly, so one of them may fare well.
-      if (part_.kind == Kind::kCapacity) odds = std::max(odds, -3.0);
+      if (may_have_had_luck(*seen.record, predicted(level, seen.headroom)))
+        odds = std::max(odds, -3.0);
       if (seen.record->settled) odds = 0;
       if (rules_out(*seen.record, predicted(level, seen.headroom))) odds = kRuledOut;
       odds_.push_back(odds);
@@ -100,6 +100,15 @@ class Fitter {
   std::optional<Fit> best() && { return std::move(best_); }
 
  private:
+  // Flows share a full uplink unevenly, so one may fare well, but only at the others' cost.
+  bool may_have_had_luck(const Record& record, double prediction) const {
+    const auto was_full = [&](const Hop& hop) {
+      return (part_.where != kAll && part_.where != hop.where) ||
+             hop.carried <= prediction + tolerance(prediction, record.noise);
+    };
+    return part_.kind == Kind::kCapacity && std::ranges::all_of(record.hops, was_full);
+  }
+
   bool is_hit(std::size_t i, bool intermittent) const {
     const Record& record = *sightings_[i].record;
     // Jobs' bursts and spells of noise come and go too.

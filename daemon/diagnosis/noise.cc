@@ -7,6 +7,7 @@ namespace {
 
 // However well a probe repeats, no two healthy parts are more alike than this.
 constexpr double kLeastScatter = 0.01;
+constexpr double kUsualStrays = 0.02;
 constexpr std::size_t kFewestSteps = 8;
 constexpr std::size_t kStepsKept = 256;
 
@@ -16,6 +17,13 @@ void Noise::Tally::fade(double memory) {
   if (probes <= memory) return;
   strays *= memory / probes;
   probes = memory;
+}
+
+// A low ring fits each of its GPUs, so strays frame one of those far more easily than a NIC. Probes
+// inside nodes are therefore never taken to stray less than is usual, or than the others do.
+double Noise::stray_rate(bool inside) const {
+  const double network = own_[false].rate(kUsualStrays, 100);
+  return inside ? std::max({own_[true].rate(kUsualStrays, 100), network, kUsualStrays}) : network;
 }
 
 double Noise::stray_rate_beside_jobs(const Record& record) const {
@@ -33,11 +41,11 @@ double Noise::stray_rate_beside_jobs(const Record& record) const {
 // fault nor a slow decline inflates.
 void Noise::learn(const History::Log& round, const History& history) {
   std::array<bool, 3> has_news{};
-  own_.fade(20'000);
+  for (Tally& tally : own_) tally.fade(20'000);
   for (auto& [where, tally] : shared_) tally.fade(where == kAll ? 5'000 : 500);
   count_beside_jobs(round, history);
   for (const auto& record : round) {
-    own_.probes += !record->shared;
+    own_[record->group.inside()].probes += !record->shared;
 
     const History::Log& log = history.log(record->group.nodes[0], record->group.rail);
     const auto before = std::find_if(log.rbegin(), log.rend(), [&](const auto& earlier) {

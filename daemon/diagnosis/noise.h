@@ -12,13 +12,13 @@ namespace weft::diagnosis {
 class Noise {
  public:
   double scatter(bool inside, bool loaded) const { return scatter_[family(inside, loaded)]; }
-  double stray_rate() const { return own_.rate(0.02, 100); }
+  double stray_rate(bool inside) const;
   // The same on paths shared with jobs, whose bursts may keep to one uplink.
   double stray_rate_beside_jobs(const Record& record) const;
 
   // Call it before the round joins the history.
   void learn(const History::Log& round, const History& history);
-  void count_stray(const Record& record) { own_.strays += !record.shared; }
+  void count_stray(const Record& record) { own_[record.group.inside()].strays += !record.shared; }
 
   void save(v1::DiagnosisState& state) const;
   void restore(const v1::DiagnosisState& state);
@@ -39,7 +39,7 @@ class Noise {
 
   std::array<double, 3> scatter_{0.015, 0.015, 0.03};
   std::array<std::vector<float>, 3> steps_;
-  Tally own_;
+  std::array<Tally, 2> own_;     // on the network, and inside nodes
   std::map<int, Tally> shared_;  // by uplink, with kAll for all of them
 };
 

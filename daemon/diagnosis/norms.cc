@@ -23,6 +23,12 @@ double typical(const Shape& shape, std::vector<float> samples) {
   return median(std::move(samples));
 }
 
+// A ring of three for a pair, and a pair for a ring of three.
+Shape of_other_size(Shape shape) {
+  shape.size = shape.size == 2 ? 3 : 2;
+  return shape;
+}
+
 std::string in_words(const Shape& shape) {
   const char* const ring = shape.size > 2 ? ", ring of three" : "";
   switch (shape.reach) {
@@ -69,9 +75,19 @@ bool Norms::learn(const Shape& shape, const std::vector<float>& readings, double
   norm.value = typical(shape, norm.samples);
   norm.probes += readings.size();
   ++norm.rounds;
-  if (!is_settled(shape, norm)) return true;
+  if (!is_settled(shape, norm)) return !is_covered(shape);
   norm.samples = {};
   norm.rounds_risen = 0;
+  return false;
+}
+
+// A leaf with a node missing brings new shapes. They are held to what whole leaves read, so their
+// own norms can wait for routine rounds.
+bool Norms::is_covered(const Shape& shape) const {
+  if (shape.reach == Reach::kLeaf) return is_settled(of_other_size(shape));
+  Shape fuller = shape;
+  while (shape.is_loaded() && ++fuller.load <= shape.size)
+    if (is_settled(fuller)) return true;
   return false;
 }
 
@@ -100,8 +116,7 @@ double Norms::learnt(const Shape& shape) const {
   };
   if (shape.rail == kAll) return value(shape);
   // A pair within a leaf is no slower than a ring of three, or than a pair across leaves.
-  Shape other = shape;
-  other.size = shape.size == 2 ? 3 : 2;
+  const Shape other = of_other_size(shape);
   if (shape.size > 2) return std::max(value(shape), kRingSizeMargin * learnt(other));
   const Shape across{Reach::kUplink, shape.hardware, shape.rail, 0, kAnySize, 1};
   return std::max({value(shape), value(other), shape.reach == Reach::kLeaf ? carried(across) : 0});

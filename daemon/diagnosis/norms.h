@@ -68,6 +68,7 @@ class Norms {
   };
 
   static bool is_settled(const Shape& shape, const Norm& norm);
+  bool is_covered(const Shape& shape) const;
   double learnt(const Shape& shape) const;
   double carried(const Shape& shape) const;
   double line_rate(const Shape& shape) const;

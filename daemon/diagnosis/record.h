@@ -32,6 +32,7 @@ absl::InlinedVector<int, 4> crossed_by(const Group& group, const Fleet& fleet);
 struct Hop {
   int where = 0;
   float headroom = 0;  // of the uplink's capacity
+  float carried = 0;   // the level of the mean of its flows in that round
 };
 
 // One probe's reading beside its expectation.

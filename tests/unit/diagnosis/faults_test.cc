@@ -58,6 +58,20 @@ INSTANTIATE_TEST_SUITE_P(
                                   {{v1::PART_NIC, 1, 1, 0.3}, {v1::PART_UPLINK, 3, 0, 0.5, true}}}),
         testing::Values(2.0, 300.0), testing::Values(1.0, 2.0)));
 
+TEST(Findings, NameEachOfTwoUplinksThoughHalfOfAllCrossingsAreSlow) {
+  const std::vector<std::vector<Defect>> cases = {
+      {{v1::PART_UPLINK, 0, 0, 0.5}, {v1::PART_UPLINK, 1, 1, 0.5}},
+      {{v1::PART_UPLINK, 0, 0, 1}, {v1::PART_UPLINK, 1, 1, 1}},
+      {{v1::PART_UPLINK, 0, 1, 0.3, true}, {v1::PART_UPLINK, 2, 1, 0.3, true}}};
+  for (const std::vector<Defect>& defects : cases) {
+    Cluster cluster({.nodes = 64, .per_leaf = 16}, 60);
+    cluster.run_for(100);
+    cluster.fabric.defects = defects;
+    cluster.run_for(200);
+    EXPECT_THAT(cluster.ever_found, ElementsAre(defects[0].label(), defects[1].label()));
+  }
+}
+
 TEST(Findings, TellTheLossTheOnsetAndTheProof) {
   Cluster cluster({}, 60);
   cluster.run_for(100);

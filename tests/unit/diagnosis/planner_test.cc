@@ -59,6 +59,30 @@ TEST(Planner, NeedsFewRoundsPerIntervalBesideStandingFaults) {
   EXPECT_LE(cluster.rounds - before, 32);
 }
 
+TEST(Planner, DoesNotCalibrateAgainForALeafThatLostANic) {
+  for (unsigned seed = 0; seed < 20; ++seed) {
+    Cluster cluster({}, 300, seed);
+    cluster.run_for(299);
+    cluster.fabric.defects = {{v1::PART_NIC, static_cast<int>(seed % 16), 1}};
+    cluster.time += 30;
+    EXPECT_LE(cluster.run_until_quiet(), 4) << seed;
+    EXPECT_THAT(cluster.findings(), ElementsAre(cluster.fabric.defects[0].label()));
+  }
+}
+
+TEST(Planner, KeepsOtherFlowsOffASmallLeafWhoseUplinkIsRetested) {
+  for (unsigned seed = 0; seed < 40; ++seed) {
+    Cluster cluster({.nodes = 24, .oversubscription = 2}, 300, seed);
+    cluster.run_for(299);
+    const int leaf = static_cast<int>(seed % 6);
+    cluster.fabric.defects = {{v1::PART_UPLINK, leaf, 1, 0.3},
+                              {v1::PART_NIC, static_cast<int>(4 * leaf + 4 + seed / 2) % 24, 1}};
+    cluster.time += 30;
+    EXPECT_LE(cluster.run_until_quiet(), 8) << seed;
+    EXPECT_EQ(cluster.findings().size(), 2U) << seed;
+  }
+}
+
 TEST(Planner, GivesUpOnProbesThatAreNoEvidence) {
   Cluster cluster({}, 1e6);
   cluster.run_for(30);
