@@ -1,6 +1,7 @@
 #include "daemon/diagnosis/doubts.h"
 
 #include <set>
+#include <span>
 
 #include "daemon/diagnosis/statistics.h"
 
@@ -42,29 +43,39 @@ bool is_network_failure(const Fit& fit) {
   return fit.level == kFailed && !fit.part.inside() && fit.part.kind != Kind::kPair;
 }
 
+bool is_unplaced(const Part& part, const Fleet& fleet) {
+  return part.in_one_node() && fleet.node(part.where).leaf() == kAll;
+}
+
 bool same_probe(const Group& a, const Group& b) {
   return a.rail == b.rail && a.gpus == b.gpus && std::ranges::is_permutation(a.nodes, b.nodes);
 }
 
 // Until the very same probe has gone well and then badly, the outcome may depend on who meets
-// whom, and no part need be at fault.
-bool comes_and_goes(const Fit& fit) {
+// whom, and no part need be at fault. Behind an uplink that no topology tells of, it does depend
+// on that, until a stray comes by. To blame an unplaced node or the whole fleet, the probe must
+// therefore have gone badly before as well.
+bool comes_and_goes(const Fit& fit, const Fleet& fleet) {
   constexpr std::size_t kHitsSearched = 64;
-  for (std::size_t i = 0; i < std::min(kHitsSearched, fit.hits.size()); ++i) {
-    if (fit.hits[i].odds < kOddsOfAClearHit) continue;
-    const Record& hit = *fit.hits[i].record;
-    for (const Record* miss : fit.misses)
-      if (miss->round < hit.round && miss->loaded == hit.loaded &&
-          same_probe(miss->group, hit.group))
-        return true;
-  }
-  return false;
+  const auto hits = std::span(fit.hits).first(std::min(kHitsSearched, fit.hits.size()));
+  const bool once_will_do =
+      fit.part.inside() || (fit.part.where != kAll && !is_unplaced(fit.part, fleet));
+  return std::ranges::any_of(fit.misses, [&](const Record* miss) {
+    bool before = once_will_do;
+    bool after = false;
+    for (const auto& [record, odds] : hits)
+      if (odds >= kOddsOfAClearHit && record->loaded == miss->loaded &&
+          same_probe(record->group, miss->group))
+        (record->round > miss->round ? after : before) = true;
+    return before && after;
+  });
 }
 
-// In turn: probes that went well, again; probes that went badly, again; fresh ones.
-std::vector<Group> repeats_for(const Fit& fit) {
+// In turn: probes that went well, again; probes that went badly, again; fresh ones. Once the fault
+// is known to come and go, only fresh ones can tell it from its partner's.
+std::vector<Group> repeats_for(const Fit& fit, const Fleet& fleet) {
   std::vector<Group> repeats;
-  if (!fit.intermittent || fit.part.inside()) return repeats;
+  if (!fit.intermittent || fit.part.inside() || comes_and_goes(fit, fleet)) return repeats;
   const bool just_hit = fit.misses.empty() || fit.misses.front()->round < fit.latest().round;
   const std::size_t turn = fit.hits.size() + fit.misses.size();
   const std::size_t most = fit.part.in_one_node() && fit.part.index != kAll ? 1 : 3;
@@ -146,7 +157,8 @@ bool Doubts::is_ambiguous(const Explanation& explanation) const {
     return as_reported(rival) != as_reported(fit.part);
   };
   if (std::ranges::any_of(explanation.rivals, differs)) return true;
-  if (fit.intermittent && fit.part.kind != Kind::kCapacity && !comes_and_goes(fit)) return true;
+  if (fit.intermittent && fit.part.kind != Kind::kCapacity && !comes_and_goes(fit, fleet_))
+    return true;
   // Where many pairs fail, a node of the smaller set looks just like a dead one.
   if (is_network_failure(fit) && !fit.intermittent && ledger_.is_split()) return true;
   // A ring is at fault by itself only while its pairs are well.
@@ -249,8 +261,8 @@ void Doubts::decide(const Explanation& explanation, const Streak& streak) {
   const bool waits = needs_time(fit, streak);
   const bool ambiguous = is_ambiguous(explanation);
   std::vector<Group> repeats;
-  const bool is_unplaced = fit.part.in_one_node() && fleet_.node(fit.part.where).leaf() == kAll;
-  if (rounds < kRoundsToTie || (is_unplaced && has_company(fit))) repeats = untried_fellows(fit);
+  if (rounds < kRoundsToTie || (is_unplaced(fit.part, fleet_) && has_company(fit)))
+    repeats = untried_fellows(fit);
   const bool awaits_fellows =
       is_network_failure(fit) && has_fresh_failure_ && rounds < kRoundsToTie;
   if (is_real && !waits && !ambiguous && repeats.empty() && !awaits_fellows) {
@@ -263,7 +275,7 @@ void Doubts::decide(const Explanation& explanation, const Streak& streak) {
   Question::Pace pace = Question::Pace::kAtOnce;
   if (waits && (ambiguous ? is_stuck : is_real)) pace = Question::Pace::kSpaced;
   if (is_stuck && ledger_.is_spoken_for(fit)) pace = Question::Pace::kWhenDue;
-  ask(explanation, pace, repeats.empty() ? repeats_for(fit) : std::move(repeats));
+  ask(explanation, pace, repeats.empty() ? repeats_for(fit, fleet_) : std::move(repeats));
 }
 
 void Doubts::update() {

@@ -85,7 +85,12 @@ std::vector<int> Retester::members_to_try(const Question& question, int rail) {
 
 bool Retester::retest_rail(const Question& question, int rail, const std::vector<RailSet>* spared) {
   const Part& part = question.part;
-  if (part.kind == Kind::kPair) return repeat({.repeats = {{{part.where, part.other}, rail}}});
+  if (part.kind == Kind::kPair) {
+    // Only other partners can show that one of the two is at fault after all.
+    if (spared != nullptr && ((*spared)[part.where][rail] || (*spared)[part.other][rail]))
+      return false;
+    return repeat({.repeats = {{{part.where, part.other}, rail}}});
+  }
 
   const auto [place, wanted] = approach_to(part, fleet_);
   const Draft::Wish wish{place, part.is_uplink() ? part.where : kAll, question.avoid, spared};

@@ -118,6 +118,15 @@ TEST(Findings, StayOpenForAFlakyNic) {
   EXPECT_LE(cluster.diagnoser.findings()[0].recurrences(), 1U);
 }
 
+TEST(Findings, TellAFlakyNicFromTheOnlyPartnerThatItFailedWith) {
+  for (unsigned seed = 0; seed < 200; ++seed) {
+    Cluster cluster({.nodes = 16, .per_leaf = 8, .rails = 1}, 0, seed);
+    cluster.run_for(20);
+    cluster.fabric.defects = {{.where = 5, .index = 0, .duty = 0.5}};
+    EXPECT_TRUE(cluster.time_until({"nic n5 0"}, 60 * Cluster::kRoundSeconds)) << seed;
+  }
+}
+
 TEST(WrongData, IsLocalised) {
   Cluster cluster({}, 60);
   cluster.run_for(30);
@@ -175,6 +184,19 @@ TEST(Paths, TwoNodesCannotBeToldApart) {
   cluster.fabric.defects.clear();
   EXPECT_TRUE(cluster.time_until({}, 70));
   EXPECT_THAT(cluster.ever_found, ElementsAre("path"));
+}
+
+TEST(Paths, AStrayAtTheEdgeOfAnUnknownLeafDoesNotMakeItsNodeFlaky) {
+  int misled = 0;
+  for (unsigned seed = 0; seed < 100; ++seed) {
+    Cluster cluster(
+        {.nodes = 32, .per_leaf = 8, .rails = 1, .strays = 0.02, .gives_topology = false}, 0, seed);
+    cluster.run_for(20);
+    cluster.fabric.defects = {{v1::PART_UPLINK, 1, 0, 0.3}};
+    cluster.run_for(20 * Cluster::kRoundSeconds);
+    misled += cluster.ever_found.size() > cluster.ever_found.count("path");
+  }
+  EXPECT_LE(misled, 2);
 }
 
 TEST(Paths, OneSlowPairBlamesNeitherNode) {
