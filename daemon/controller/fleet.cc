@@ -2,10 +2,13 @@
 
 #include <absl/strings/ascii.h>
 #include <fmt/core.h>
+#include <spdlog/spdlog.h>
 
 #include <optional>
 #include <unordered_map>
 #include <unordered_set>
+
+#include "common/text.h"
 
 namespace weft::controller {
 namespace {
@@ -153,7 +156,15 @@ Topology Fleet::topology() const {
 }
 
 void Fleet::reload_topology() {
-  if (!topology_file_.empty()) file_topology_ = read_topology(topology_file_);
+  if (topology_file_.empty()) return;
+  Topology topology = read_topology(topology_file_);
+  if (topology.switches.empty()) {
+    // A generator that failed leaves just such a file, and findings on switches would go with it.
+    const std::string problem = printable(topology_file_.string()) + " names no switch";
+    if (!file_topology_.switches.empty()) throw std::runtime_error(problem);
+    spdlog::warn("{}", problem);
+  }
+  file_topology_ = std::move(topology);
 }
 
 std::vector<std::string> names_of(const std::vector<Node*>& nodes) {

@@ -271,6 +271,9 @@ def test_sighup_reloads_the_topology_unless_it_is_bad(loopback):
     file.write_text("SwitchName=a Switches=b\nSwitchName=b Switches=a\n")
     loopback.processes["controller"].send_signal(signal.SIGHUP)
     loopback.await_log("controller", "keeping the old topology.*topology.conf:")
+    file.write_text("")
+    loopback.processes["controller"].send_signal(signal.SIGHUP)
+    loopback.await_log("controller", "keeping the old topology.*topology.conf names no switch")
     assert [switch["name"] for switch in switches()] == ["old", "stated"]
     file.write_text("SwitchName=new Nodes=n[0-7]\n")
     loopback.processes["controller"].send_signal(signal.SIGHUP)
