@@ -15,10 +15,17 @@ constexpr double kRivalMargin = 4;  // log odds
 constexpr double kClaimed = 3;      // likewise
 constexpr std::size_t kFlood = 2'000;
 
-// Of the records that could still make a case.
+bool is_unclaimed(const Record* record) { return !record->is_stray && record->credit <= kClaimed; }
+
 std::size_t count_unclaimed(const std::vector<Record*>& lows) {
-  return std::ranges::count_if(
-      lows, [](const Record* record) { return !record->is_stray && record->credit <= kClaimed; });
+  return std::ranges::count_if(lows, is_unclaimed);
+}
+
+bool has_a_flooded_round(const std::vector<Record*>& lows) {
+  absl::flat_hash_map<int, std::size_t> by_round;
+  return std::ranges::any_of(lows, [&](const Record* record) {
+    return is_unclaimed(record) && ++by_round[record->round] > kFlood;
+  });
 }
 
 class Explainer {
@@ -50,9 +57,10 @@ class Explainer {
     const auto found = candidates_.find(part);
     if (found == candidates_.end()) return {};
     const std::vector<Record*>& lows = found->second;
+    if (widest_only_ && count_unclaimed(lows) < kFlood / 2) return {};
     // A glance would miss a flood that the latest round masked, and see only that round's strays.
-    const bool is_worth = widest_only_ ? count_unclaimed(lows) >= kFlood / 2
-                                       : is_worth_fitting(part, lows, history_, fleet_);
+    const bool is_worth = (widest_only_ && has_a_flooded_round(lows)) ||
+                          is_worth_fitting(part, lows, history_, fleet_);
     return is_worth ? fit_part(part, lows, history_, fleet_) : std::nullopt;
   }
 
