@@ -76,6 +76,15 @@ std::vector<int> Draft::candidates(int node, bool near) {
   return found;
 }
 
+// On an oversubscribed fabric, a loaded uplink hides all but large losses behind it.
+double Draft::cost_of_crossing(int from, int to, int rail, Wish::Place place) const {
+  const int load = flows(to, rail);
+  const double cost = jobs().under(to) + 0.5 * load + 3 * (load >= few_flows(to));
+  if (place == Wish::Place::kLoading) return cost + 20 * is_calm(to, rail);
+  if (!is_full(from, rail) && !is_full(to, rail)) return cost;
+  return place == Wish::Place::kFar ? kImpossible : cost + 8;
+}
+
 // The best partner is as fast as the node, since a slower one would mask its loss. It is also
 // trusted, new to the node, and as near as was wished.
 double Draft::cost(int node, int other, int rail, const Wish& wish) const {
@@ -94,14 +103,8 @@ double Draft::cost(int node, int other, int rail, const Wish& wish) const {
   if (wish.avoid && wish.avoid->where != kAll && fleet_.is_member(*wish.avoid, other) &&
       !fleet_.is_member(*wish.avoid, node))
     cost += 12;
-  if (crosses && mate.leaf() != kAll) {
-    const int load = flows(mate.leaf(), rail);
-    if (wish.place == Wish::Place::kLoading && is_calm(mate.leaf(), rail)) cost += 20;
-    if (wish.place != Wish::Place::kLoading &&
-        (is_full(self.leaf(), rail) || is_full(mate.leaf(), rail)))
-      cost += wish.place == Wish::Place::kFar ? kImpossible : 8;
-    cost += jobs().under(mate.leaf()) + 0.5 * load + 3 * (load >= few_flows(mate.leaf()));
-  }
+  if (crosses && mate.leaf() != kAll)
+    cost += cost_of_crossing(self.leaf(), mate.leaf(), rail, wish.place);
   const History::Log& log = history_.log(node, rail);
   const bool met_badly = std::ranges::any_of(
       log, [&](const auto& record) { return record->is_open() && record->group.has(other); });

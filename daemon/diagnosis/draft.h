@@ -64,6 +64,7 @@ class Draft {
   bool is_full(int where, int rail) const;
   bool has_room(const Group& group) const;
   std::vector<int> candidates(int node, bool near);
+  double cost_of_crossing(int from, int to, int rail, Wish::Place place) const;
   double cost(int node, int other, int rail, const Wish& wish) const;
   void count_flows(const Group& group, int step);
 

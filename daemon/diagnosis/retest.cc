@@ -71,6 +71,13 @@ bool Retester::retest_inside(const Part& part) {
   return nodes > 0;
 }
 
+bool Retester::retest_pair(const Part& pair, const std::vector<RailSet>* spared) {
+  // Only other partners can show that one of the two is at fault after all.
+  if (spared != nullptr && ((*spared)[pair.where][pair.index] || (*spared)[pair.other][pair.index]))
+    return false;
+  return repeat({.repeats = {{{pair.where, pair.other}, pair.index}}});
+}
+
 // The most trusted first.
 std::vector<int> Retester::members_to_try(const Question& question, int rail) {
   std::vector<int> members = fleet_.members(question.part);
@@ -85,13 +92,6 @@ std::vector<int> Retester::members_to_try(const Question& question, int rail) {
 
 bool Retester::retest_rail(const Question& question, int rail, const std::vector<RailSet>* spared) {
   const Part& part = question.part;
-  if (part.kind == Kind::kPair) {
-    // Only other partners can show that one of the two is at fault after all.
-    if (spared != nullptr && ((*spared)[part.where][rail] || (*spared)[part.other][rail]))
-      return false;
-    return repeat({.repeats = {{{part.where, part.other}, rail}}});
-  }
-
   const auto [place, wanted] = approach_to(part, fleet_);
   const Draft::Wish wish{place, part.is_uplink() ? part.where : kAll, question.avoid, spared};
   int added = 0;
@@ -115,6 +115,7 @@ bool Retester::retest_rail(const Question& question, int rail, const std::vector
 
 bool Retester::retest(const Question& question, const std::vector<RailSet>* spared) {
   if (question.part.inside()) return retest_inside(question.part);
+  if (question.part.kind == Kind::kPair) return retest_pair(question.part, spared);
   bool added = false;
   for (const int rail : fleet_.rails())
     if (question.part.on_rail(rail)) added |= retest_rail(question, rail, spared);

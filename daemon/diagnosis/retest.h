@@ -20,6 +20,7 @@ class Retester {
  private:
   int next_turn(int node) const;
   bool retest_inside(const Part& part);
+  bool retest_pair(const Part& pair, const std::vector<RailSet>* spared);
   bool retest_rail(const Question& question, int rail, const std::vector<RailSet>* spared);
   std::vector<int> members_to_try(const Question& question, int rail);
 
