@@ -52,8 +52,12 @@ bool Causes::mark_healthy(const std::string& node, double time) {
   Traits traits = *record->now;
   bool differs = false;
   if (record->healthy) {
-    for (const auto& [key, value] : *record->healthy)
-      differs |= traits.emplace(key, value).first->second != value;
+    for (const auto& [key, value] : *record->healthy) {
+      std::string& present = traits.emplace(key, value).first->second;
+      // No probe passes through a port that is down, so good probes do not vouch for it.
+      if (key.kind == Kind::kPortState && value == "up") present = value;
+      differs |= present != value;
+    }
   }
   const Profile profile = fleet_->share(std::move(traits));
   if (profile == record->healthy) return false;
@@ -63,6 +67,16 @@ bool Causes::mark_healthy(const std::string& node, double time) {
   }
   record->healthy = profile;
   return true;
+}
+
+void Causes::accept_down_ports() {
+  for (const auto& [name, node] : fleet_->nodes()) {
+    if (!node.healthy || !node.inventory) continue;
+    Traits traits = *node.healthy;
+    for (const v1::Rail& rail : node.inventory->rails())
+      if (rail.down()) traits.erase({Kind::kPortState, rail.index()});
+    fleet_->find(name)->healthy = fleet_->share(std::move(traits));
+  }
 }
 
 void Causes::forget(const std::string& node) { fleet_->erase(node); }

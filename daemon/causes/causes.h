@@ -29,6 +29,8 @@ class Causes {
                  v1::ProbeFacts facts);
   // Call it after a round that measured the node and left it healthy. True if save() has changed.
   bool mark_healthy(const std::string& node, double time);
+  // Forgets that they were up. One that is up on most peers stays a defect.
+  void accept_down_ports();
   void forget(const std::string& node);
   v1::HealthyNodes save() const;
 

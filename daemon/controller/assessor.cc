@@ -197,6 +197,8 @@ void Assessor::accept_baseline() {
   // Proves that the store can be written before anything is changed.
   store_.transact([this] { store_.save(kDiagnosisKey, diagnoser_.save()); });
   diagnoser_.accept_baseline();
+  causes_.accept_down_ports();
+  profiles_changed_ = true;
   update_findings();
   post();
   if (!save()) throw std::runtime_error(store_.problem());

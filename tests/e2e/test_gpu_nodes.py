@@ -113,6 +113,8 @@ def test_a_leaf_that_loses_a_rail_is_one_finding_and_condemns_no_node(gpus):
     for name in "g0", "g1", "g2":
         gpus.nodes[name].set_port(1, up=False)
     wait_for("the switch", lambda: places(gpus.status()["findings"]) == ["switch 1 near"])
+    gpus.weft("check")
+    assert places(gpus.status()["findings"]) == ["switch 1 near"]
     assert "faulty" not in gpus.states().values()
 
 

@@ -269,6 +269,17 @@ TEST_F(CausesTest, PortsThatAreDownOnMostOfALeafAreItsSwitchs) {
   EXPECT_THAT(places(), ElementsAre("PART_RAIL  on a rail"));
 }
 
+TEST_F(CausesTest, ARailThatIsDownEverywhereOutlastsGoodProbesUntilItIsAccepted) {
+  all_healthy(0);
+  change_all(take_down);
+  all_healthy(1);
+  ASSERT_EQ(causes.defects().size(), 1);
+  EXPECT_EQ(causes.defects()[0].part(), v1::PART_RAIL);
+  causes.accept_down_ports();
+  all_healthy(2);
+  EXPECT_THAT(causes.defects(), IsEmpty());
+}
+
 TEST_F(CausesTest, WhatEveryNodeHasCondemnsNone) {
   all_healthy(0);
   change_all([](v1::Inventory& node) {
